@@ -2,17 +2,28 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 
+def _copy_permissions(source: Path, target: Path) -> None:
+    """As far as there is a ``source``, and this user and file system can."""
+    with contextlib.suppress(OSError, AttributeError):  # Windows has no chown
+        os.chown(target, -1, source.stat().st_gid)
+        os.chown(target, source.stat().st_uid, -1)
+    with contextlib.suppress(OSError):
+        shutil.copymode(source, target)
+
+
 @contextlib.contextmanager
 def drafting(target: Path, draft: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """The new file ``draft``, which becomes ``target`` if the block ends without an error.
 
-    A ``durable`` one reaches the disk first, so that it outlasts a power cut.
+    It takes the permissions of the file that it replaces. A ``durable`` one reaches the disk
+    first, so that it outlasts a power cut.
     """
     try:
         with draft.open("w+b") as file:
@@ -20,6 +31,7 @@ def drafting(target: Path, draft: Path, *, durable: bool = True) -> Iterator[Bin
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+        _copy_permissions(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """One run, as a pure function."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
@@ -16,6 +15,7 @@ from jgb.core.pairing import check_types, pair, prepare
 from jgb.core.policy import Policy
 from jgb.core.recording import Recording, Run
 from jgb.core.setting import Spec
+from jgb.core.tracing import jit_as_it_is_now
 from jgb.kernels.draws import THREEFRY
 
 
@@ -41,15 +41,15 @@ def checked_observations(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tu
     return arms, rewards
 
 
-@partial(jax.jit, static_argnames=("spec", "recording"))
+@jit_as_it_is_now()
 def _run(
+    static: tuple[Spec, Recording],
     policy: Policy,
     env: Environment,
     key: PRNGKeyArray,
-    observed: Any,
-    spec: Spec,
-    recording: Recording,
+    observed: tuple[Array, Array] | None,
 ) -> Run:
+    spec, recording = static
     return play(prepare(policy, env, spec), env, key, spec, recording, observed)
 
 
@@ -81,4 +81,4 @@ def simulate(
         observed = checked_observations(*observed, env.spec(horizon).n_arms)
     policy, spec = pair(policy, env, horizon, 0 if observed is None else jnp.size(observed[0]))
     recording = Recording.of(record, rounds, horizon)
-    return _run(policy, env, threefry_key(key), observed, spec, recording)
+    return _run((spec, recording), policy, env, threefry_key(key), observed)

@@ -79,3 +79,78 @@ def test_a_lone_outcome_belongs_to_the_played_arm():
     (revealed,) = cycle[player.select()]
     with pytest.raises(ValueError, match=f"reveals .'{revealed}'"):
         player.update(0.9)
+
+
+def three_arms(horizon=5):
+    return jgb.Player(jgb.UCBN(), jgb.Live(["a", "b", "ab"]), horizon)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    player = three_arms()
+    for arm in ("a", "b", "ab"):
+        player.update(0.5, arm=arm)
+    player.save(tmp_path / "player.json")
+    return tmp_path / "player.json"
+
+
+@pytest.mark.parametrize(
+    ("labels", "one"), [(["a", "b", "ab"], "ab"), ([5, 6, 7], 7), ([(0, 0), (0, 1), 1], (0, 1))]
+)
+def test_one_label_can_be_excluded(labels, one):
+    player = jgb.Player(jgb.UCBN(), jgb.Live(labels), 5)
+    for label in labels:
+        player.update(float(label == one), arm=label)
+    assert player.select() == one != player.select(exclude=one)
+
+
+def test_a_tuple_that_could_be_one_label_or_two_is_refused():
+    with pytest.raises(ValueError, match="one label or several"):
+        jgb.Player(jgb.UCBN(), jgb.Live([0, 1, (0, 1)]), 5).select(exclude=(0, 1))
+
+
+def test_a_refused_outcome_of_another_arm_leaves_the_selection():
+    player = three_arms()
+    assert player.select(exclude=["a", "b"]) == "ab"
+    with pytest.raises(ValueError, match="at most 1"):
+        player.update(7, arm="a")
+    player.update(1)
+    assert player.history == [("ab", {"ab": 1})]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[:-9],
+        lambda text: "",
+        lambda text: "[]",
+        lambda text: text.replace('"ab": 0.5', '"ab": 7'),
+        lambda text: text.replace('"ab": 0.5', '"ab": null'),
+        lambda text: text.replace('"played": "ab"', '"played": "c"'),
+        lambda text: text.replace('"version": 1', '"version": 2'),
+    ],
+)
+def test_a_failed_restore_names_the_file_and_leaves_a_new_player(saved, damage):
+    broken, player = saved.with_name("broken.json"), three_arms()
+    broken.write_text(damage(saved.read_text()))
+    with pytest.raises(ValueError, match=r"broken\.json"):
+        player.restore(broken)
+    assert player.history == []
+    player.restore(saved)
+    assert player.diagnostics()["counts"].tolist() == [1, 1, 1]
+
+
+def test_saving_keeps_the_files_permissions(saved):
+    saved.chmod(0o600)
+    before = saved.stat().st_mode
+    three_arms().save(saved)
+    assert saved.stat().st_mode == before
+
+
+def test_an_excluded_arm_is_never_returned():
+    class Stubborn(jgb.UCBN):
+        def select(self, state, t, noise, shown):
+            return t * 0, None
+
+    with pytest.raises(ValueError, match="Stubborn chose arm 0, which is not on offer"):
+        jgb.Player(Stubborn(), jgb.Live("ab"), 5).select(exclude="a")
