@@ -1,22 +1,26 @@
 """The eigenbasis of a graph's Laplacian."""
 
 import dataclasses
+from collections.abc import Mapping
 from numbers import Integral
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt32
 from numpy.typing import ArrayLike, NDArray
 
 from jgb.graphs.eigensolvers import DENSE_LIMIT, lowest_pairs
 from jgb.graphs.graph import Graph, as_graph
 from jgb.graphs.labels import Labels
 from jgb.graphs.laplacian import laplacian, mean_weight
+from jgb.graphs.origin import DIGEST_ROWS, laplacian_digest, origin_of
 
 _MOST_ENTRIES = 2**28
 _MOST_ITERATED_PAIRS = 1_500
+_LEAST_REGULARIZATION = 1e-6  # that posteriors are tested with
 
 
 class Basis(eqx.Module):
@@ -26,6 +30,7 @@ class Basis(eqx.Module):
     ``components`` [N] numbers each node's component. Column c is the null vector of component c,
     and only those columns have a value of exactly 0. ``residuals`` [J] holds each ‖Lv − λv‖ as the
     solver left it. ``mean_weight`` is the unit of the values: 1 for a normalised Laplacian.
+    ``origin`` holds an exact digest of the graph, by which a store knows the basis.
     """
 
     values: Float[Array, "J"]
@@ -34,6 +39,7 @@ class Basis(eqx.Module):
     mean_weight: Float[Array, ""]
     residuals: Float[Array, "J"] | None = None
     labels: Labels = Labels()
+    origin: UInt32[Array, "J+2 2"] | None = eqx.field(default=None, repr=False)
 
     @property
     def n_nodes(self) -> int:
@@ -52,10 +58,22 @@ class Basis(eqx.Module):
             _check_coverage(rank, int(np.asarray(self.components).max()) + 1)
         residuals = None if self.residuals is None else self.residuals[:rank]
         values, vectors = self.values[:rank], self.vectors[:, :rank]
-        return dataclasses.replace(self, values=values, vectors=vectors, residuals=residuals)
+        origin = None if self.origin is None else self.origin[: DIGEST_ROWS + rank]
+        return dataclasses.replace(
+            self, values=values, vectors=vectors, residuals=residuals, origin=origin
+        )
 
-    def explained(self, values: ArrayLike) -> NDArray[np.float64]:
-        """The share [J] of the variance of ``values`` [N] within the first 1, 2, … columns."""
+    def explained(self, values: Mapping[Any, float] | ArrayLike) -> NDArray[np.float64]:
+        """The share [J] of the variance of ``values`` [N] within the first 1, 2, … columns.
+
+        A mapping or a pandas Series is matched by label.
+        """
+        if hasattr(values, "items"):
+            pairs, names = list(values.items()), self.labels.names or range(self.n_nodes)
+            by_label = dict(pairs)
+            if len(by_label) < len(pairs) or by_label.keys() != set(names):
+                raise ValueError("labelled values must name each of the basis's nodes once")
+            values = [by_label[name] for name in names]
         given = np.asarray(values, float)
         if given.shape != (self.n_nodes,) or not np.isfinite(given).all():
             raise ValueError(f"values must be {self.n_nodes} finite numbers; see graph.align")
@@ -98,6 +116,15 @@ def _check_size(rank: int, n_nodes: int, n_components: int) -> None:
     )
 
 
+def _check_resolved(least_value: float, largest_degree: float) -> None:
+    """Raise if rounding blurs an eigenvalue, by more than a regularization would cover."""
+    if np.finfo(float).eps * largest_degree > 1e-3 * (max(least_value, 0) + _LEAST_REGULARIZATION):
+        raise ValueError(
+            f"beside a degree of {largest_degree:.3g}, the graph's lowest eigenvalues are lost in "
+            "rounding; narrow the range of its weights"
+        )
+
+
 def eigenbasis(graph: Graph, rank: int | None = None, *, normalized: bool = False) -> Basis:
     """The ``rank`` lowest eigenpairs of an undirected graph's Laplacian; by default all of them.
 
@@ -107,8 +134,9 @@ def eigenbasis(graph: Graph, rank: int | None = None, *, normalized: bool = Fals
     `jgb.kernels.lanczos_eigenpairs`, whichever suits it. Repeated eigenvalues are all found, and
     their vectors are chosen by a fixed rule. The graph remembers the result.
 
-    Raises ValueError if the solvers do not converge, and past 12,000 nodes if the rank exceeds the
-    number of components by over 1,500 or the vectors would have over 2²⁸ entries.
+    Raises ValueError if the solvers do not converge, if the weights' range is too wide for float64,
+    and past 12,000 nodes if the rank exceeds the number of components by over 1,500 or the vectors
+    would have over 2²⁸ entries.
 
     >>> import jgb
     >>> basis = jgb.eigenbasis(jgb.lattice((40, 40)), rank=4)
@@ -134,12 +162,13 @@ def _solve(graph: Graph, rank: int, normalized: bool) -> Basis:
         matrix = (matrix * masses**-0.5 * masses[:, None] ** -0.5).tocsr()
     null = (np.bincount(components, masses)[components] / masses) ** -0.5
     pairs: list[tuple[float, float, NDArray, NDArray]] = []
-    rounding = 0.0
+    rounding, degrees = 0.0, matrix.diagonal()
     for nodes in np.split(np.argsort(components, kind="stable"), np.cumsum(sizes)[:-1]):
         if wanted := min(count, len(nodes) - 1):
             found = lowest_pairs(
                 matrix[nodes][:, nodes], wanted, null[nodes] if normalized else None
             )
+            _check_resolved(found.values[0], degrees[nodes].max())
             columns = found.values, found.residuals, found.vectors.T
             pairs += [(*pair, nodes) for pair in zip(*columns, strict=True)]
             rounding = max(rounding, found.rounding)
@@ -152,11 +181,11 @@ def _solve(graph: Graph, rank: int, normalized: bool) -> Basis:
     for column, index in enumerate(_ascending(levels, rounding)[:count], len(sizes)):
         _, residuals[column], vector, nodes = pairs[index]
         vectors[column, nodes] = vector * _sign(vector)
+    unit = 1.0 if normalized else mean_weight(graph)
+    origin = origin_of(laplacian_digest(graph, normalized), vectors.T, values, unit)
     with jax.ensure_compile_time_eval():
-        fields = values, vectors.T, components, 1.0 if normalized else mean_weight(graph), residuals
-        return dataclasses.replace(
-            Basis(*jax.tree.map(jnp.asarray, fields)), labels=Labels(graph.labels)
-        )
+        basis = Basis(*jax.tree.map(jnp.asarray, (values, vectors.T, components, unit, residuals)))
+        return dataclasses.replace(basis, labels=Labels(graph.labels), origin=jnp.asarray(origin))
 
 
 def _ascending(values: NDArray, rounding: float) -> NDArray:

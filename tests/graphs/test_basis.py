@@ -151,3 +151,21 @@ def test_the_explained_share_and_the_spread_by_hand():
     np.testing.assert_array_equal(basis.explained(np.full(50, 0.1)), 1)
     with pytest.raises(ValueError, match="50 finite numbers"):
         basis.explained([1, 2])
+
+
+def test_labelled_values_are_explained_by_label():
+    basis = jgb.eigenbasis(nx.path_graph("abc"))
+    np.testing.assert_array_equal(
+        basis.explained({"b": 1, "c": 2, "a": 0}), basis.explained([0, 1, 2])
+    )
+    with pytest.raises(ValueError, match="each of the basis's nodes once"):
+        basis.explained({"a": 0, "b": 1, "d": 2})
+
+
+def test_eigenvalues_that_a_heavy_edge_drowns_are_refused():
+    def path(weight):
+        return jgb.Graph.from_edges([0, 1], [1, 2], [weight, 1], labels=3)
+
+    assert jgb.eigenbasis(path(1e10)).values[1] == pytest.approx(1.5, rel=1e-4)
+    with pytest.raises(ValueError, match="lost in rounding"):
+        jgb.eigenbasis(path(1e15))

@@ -1,4 +1,5 @@
 import chex
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -19,6 +20,16 @@ def path(basis, tmp_path):
 def test_a_basis_comes_back_exactly_and_from_the_name_given(basis, path):
     assert list(path.parent.iterdir()) == [path]
     chex.assert_trees_all_equal(jgb.load_basis(str(path)), basis, strict=True)
+
+
+@pytest.mark.parametrize("labels", [("b", "007", "λ"), ((0, 1), np.int64(7), 2.5)])
+def test_labels_come_back(labels, tmp_path):
+    graph = jgb.Graph.from_edges([0, 1], [1, 2], labels=labels)
+    jgb.save_basis(jgb.eigenbasis(graph), tmp_path / "basis")
+    policy = jgb.SpectralUCB(jgb.load_basis(tmp_path / "basis"))
+    assert jgb.load_basis(tmp_path / "basis").labels.names == labels
+    with pytest.raises(ValueError, match="different orders"):
+        jgb.Player(policy, jgb.GraphFeedback(jgb.Live(3), nx.path_graph(labels[::-1])), 2)
 
 
 def test_a_failed_write_keeps_the_old_file(basis, path, monkeypatch):
