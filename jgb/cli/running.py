@@ -9,17 +9,21 @@ import numpy as np
 
 import jgb
 from jgb.cli.console import say
-from jgb.cli.experiment import Experiment, build_experiment
+from jgb.cli.experiment import Entry, Experiment, build_experiment
 from jgb.cli.folders import Folder
 from jgb.cli.plan import RESULTS, Table
 from jgb.cli.report import report
-from jgb.files import replacing
-from jgb.sweeps.fingerprint import digest
-from jgb.sweeps.store import MANIFEST
+from jgb.sweeps.fingerprint import holds_graph
 
 _RECORDED_ROUNDS = 200
 _CONNECT_SECONDS = 10
-_GRAPH_MARK = ".graph"
+
+
+def _problem(entry: Entry, graph: jgb.Graph | None) -> jgb.Environment | jgb.Problems:
+    """An entry's environment, with the graph if its policy has none, so that a store knows it."""
+    if graph is None or holds_graph(entry.policy):
+        return entry.env
+    return jgb.Problems(lambda: (entry.env, graph))
 
 
 def _sweep_arguments(experiment: Experiment) -> dict[str, Any]:
@@ -27,7 +31,7 @@ def _sweep_arguments(experiment: Experiment) -> dict[str, Any]:
     rounds = np.linspace(1, horizon, min(horizon, _RECORDED_ROUNDS)).round().astype(int)
     return {
         "policy": {name: entry.policy for name, entry in entries},
-        "env": {name: entry.env for name, entry in entries},
+        "env": {name: _problem(entry, experiment.graph) for name, entry in entries},
         "grid": {name: entry.grid for name, entry in entries},
         "horizon": horizon,
         "seeds": experiment.seeds,
@@ -43,22 +47,6 @@ def _client(scheduler: str | None) -> contextlib.AbstractContextManager:
     except ImportError as error:
         raise ValueError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
     return Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-
-
-def _check_graph(store: Path, graph: Any, claim: bool) -> None:
-    """Refuse a store that was started on another graph, or ``claim`` a new one for this graph.
-
-    A store compares each policy only with itself, and uniform play does not see the graph.
-    """
-    store, given = store.expanduser(), digest(graph).encode()
-    mark = store / _GRAPH_MARK
-    if (store / MANIFEST).exists():
-        if mark.exists() and mark.read_bytes() != given:
-            raise ValueError(f"{store} holds an experiment on another graph. Use another store")
-    elif claim and not any(store.glob("[!.]*")):
-        store.mkdir(parents=True, exist_ok=True)
-        with replacing(mark) as file:
-            file.write(given)
 
 
 def _print_estimate(cost: Any) -> None:
@@ -86,8 +74,6 @@ def run_plan(
     arguments = _sweep_arguments(experiment)
     arguments.update(store=store, shard=shard)
     folder = Folder(plan, out, parent, name)
-    if store is not None:
-        _check_graph(store, experiment.graph, claim=not dry_run)
     with _client(scheduler) as client:
         if dry_run:
             _print_estimate(jgb.estimate(**arguments, client=client))

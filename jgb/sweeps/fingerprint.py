@@ -1,210 +1,264 @@
-"""Describing a policy or an environment so that any change in its data or code shows."""
+"""Describing a policy or an environment by what it was built from.
 
-import copyreg
+Descriptions are stored, so they hold only public names, and leave out what is at its default.
+They say where users' code is, but not what it does: `jgb.sweeps.users_code` looks into that.
+"""
+
 import dataclasses
-import dis
 import hashlib
-import importlib.util
-import pickle
-import sys
-import types
 from collections.abc import Collection, Iterator, Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from jgb.core.tracing import is_built_in
+from jgb.envs.feedback import GraphFeedback
+from jgb.envs.games import _Learner
+from jgb.envs.graph_sources import FixedGraph, GraphPool, GraphSequence
 from jgb.graphs.basis import Basis
+from jgb.graphs.caching import cached_by_content
+from jgb.graphs.device import unstack_adjacencies
 from jgb.graphs.graph import Graph
+from jgb.graphs.labels import Labels
+from jgb.graphs.origin import digest_in, edges_digest, laplacian_digest
+from jgb.graphs.sparse_laplacian import graph_of
+from jgb.kernels.adjacency import Adjacency
+from jgb.policies.arm_sets import DagPaths
+from jgb.policies.cooperative import Network
+from jgb.policies.priors import FeaturePrior, GraphPrior, IndependentPrior, SparseGraphPrior
 from jgb.sweeps.grid import FieldPath, is_plain
 
-# Their code is known by its name. Everything else is the user's own, and is read.
-_LIBRARIES = sys.stdlib_module_names | {
-    *("chex", "equinox", "jax", "jaxlib", "jaxtyping", "jgb", "matplotlib", "networkx"),
-    *("numpy", "optax", "pandas", "scipy", "tqdm", "xarray"),
-}
-_SKETCH_TOLERANCE = 1e-5
+Description = dict[str, str]
 
-Description = dict[str, Any]
+CODE = "your own code"
+_PROBLEMS_GRAPH = "each problem's graph"
+_PROBLEMS_FEATURES = f"{_PROBLEMS_GRAPH}, as features"
 
 
-def _is_library(module: str | None) -> bool:
-    return module != "__main__" and (module or "builtins").partition(".")[0] in _LIBRARIES
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic | jax.Array) and value.dtype != object
 
 
-def _settings(part: Any) -> dict[str, Any]:
-    """A dataclass's fields, but for those that `derived` made and nothing has filled in."""
-    values = {field: getattr(part, field.name, None) for field in dataclasses.fields(part)}
-    return {field.name: own for field, own in values.items() if field.init or own is not None}
+def is_short(value: object) -> bool:
+    """Whether a description spells ``value`` out."""
+    if type(value) is tuple:
+        return len(value) < 5 and all(map(is_plain, value))
+    return is_plain(value)
 
 
-def _bodies(code: types.CodeType) -> list[types.CodeType]:
-    """``code``, and that of every function inside it."""
-    inner = (own for own in code.co_consts if isinstance(own, types.CodeType))
-    return [code, *(body for own in inner for body in _bodies(own))]
+def is_data(value: object) -> bool:
+    """Whether ``value`` is only numbers, text, arrays and graphs, which `digest` reads in full."""
+    if isinstance(value, Mapping):
+        return all(map(is_data, value.items()))
+    if isinstance(value, list | tuple | Set):
+        return all(map(is_data, value))
+    return is_plain(value) or _is_array(value) or isinstance(value, bytes | complex | Graph)
 
 
-def _imported(function: types.FunctionType) -> Iterator[types.ModuleType]:
-    """The user's own modules that ``function`` imports as it runs. Tracing has loaded them."""
-    package = function.__globals__.get("__package__")
-    for body in _bodies(function.__code__):
-        steps = [step for step in dis.get_instructions(body) if step.opname != "EXTENDED_ARG"]
-        for level, step in zip(steps, steps[2:], strict=False):
-            if step.opname == "IMPORT_NAME" and (package or not level.argval):
-                name = importlib.util.resolve_name("." * level.argval + step.argval, package)
-                if name in sys.modules and not _is_library(name):
-                    yield sys.modules[name]
-
-
-def _function_parts(function: types.FunctionType) -> list[Any]:
-    """What a function computes with: its code, and the values that it refers to."""
-    code, parts = function.__code__, [function.__defaults__, function.__kwdefaults__]
-    cells = [cell for cell in function.__closure__ or () if cell != types.CellType()]
-    if _is_library(function.__globals__.get("__name__")):
-        if "<locals>" not in code.co_qualname:
-            return [function.__module__, code.co_qualname]
-        return [code.co_qualname, [cell.cell_contents for cell in cells]]
-    names = [name for body in _bodies(code) for name in body.co_names]
-    found = [*(cell.cell_contents for cell in cells), *_imported(function)]
-    found += [function.__globals__[name] for name in names if name in function.__globals__]
-    modules = set()
-    for value in found:  # it grows, to follow package.module.function
-        own_module = isinstance(value, types.ModuleType) and not _is_library(value.__name__)
-        if own_module and value not in modules:
-            modules.add(value)
-            found += [vars(value)[name] for name in names if name in vars(value)]
-    constants = tuple(None if own is function.__doc__ else own for own in code.co_consts)
-    return [*parts, code.replace(co_consts=constants), found]
-
-
-def written_members(kind: type) -> dict[str, Any]:
-    """The methods and constants in a class's own body, without its fields or what Python adds."""
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    skipped = {"_abc_impl", *(field.name for field in fields)}
-
-    def is_written(name: str, member: Any) -> bool:
-        written_as = member.__code__.co_qualname if isinstance(member, types.FunctionType) else ""
-        return not name.startswith("__") or written_as == f"{kind.__qualname__}.{name}"
-
-    members = sorted(vars(kind).items())
-    return {name: own for name, own in members if name not in skipped and is_written(name, own)}
-
-
-def _class_parts(kind: type) -> list[Any]:
-    if _is_library(kind.__module__):
-        return [kind.__qualname__]
-    return [kind.__name__, written_members(kind), kind.__bases__]
-
-
-def _parts(value: Any) -> Any:
-    """The simpler values that ``value`` consists of."""
-    if isinstance(value, types.CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, types.FunctionType):
-        return _function_parts(value)
-    if isinstance(value, type):
-        return _class_parts(value)
-    if isinstance(value, types.ModuleType):
-        return [value.__name__]
-    if isinstance(value, property):
-        return [value.fget]
+def _pieces(value: Any) -> Iterator[bytes | memoryview]:
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        value = jax.random.key_data(value)
     if isinstance(value, Graph):
         edges = value.adjacency.sorted_indices()
         places = edges.indptr.astype(np.int64), edges.indices.astype(np.int64)
-        return [*places, edges.data, value.labels, value.directed]
-    if isinstance(value, Mapping):
-        return [part for pair in value.items() for part in pair]
-    if isinstance(value, Set):
-        return sorted(map(digest, value))
+        value = [*places, edges.data, value.labels, value.directed]
+    elif isinstance(value, Mapping):
+        value = [part for pair in value.items() for part in pair]
+    elif isinstance(value, Set):
+        value = sorted(map(digest, value))
     if isinstance(value, list | tuple):
-        return value
-    if dataclasses.is_dataclass(value):
-        return [type(value), _settings(value)]
-    if inner := getattr(value, "__wrapped__", None):
-        return [type(value), inner]
-    try:  # how the object would be rebuilt; nothing is called
-        registered = copyreg.dispatch_table.get(type(value))
-        recipe = registered(value) if registered else value.__reduce_ex__(4)
-    except (TypeError, RuntimeError, pickle.PicklingError):  # such as a lock or an open file
-        return [type(value), getattr(value, "__name__", None)]
-    if isinstance(recipe, str):
-        return [recipe]
-    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
-
-
-def _pieces(value: Any, seen: dict[int, tuple[int, Any]]) -> Iterator[Any]:
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
-        value = jax.random.key_data(value)
-    if is_plain(value) or isinstance(value, bytes | complex):
-        yield f"{value!r},".encode()
-    elif isinstance(value, np.ndarray | np.generic | jax.Array) and value.dtype != object:
-        yield f"{value.dtype}{value.shape}".encode()
-        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-    elif id(value) in seen:
-        yield b"again %d" % seen[id(value)][0]
-    else:
-        # Data is read wherever it recurs, since equal data may or may not be one object.
-        seen[id(value)] = len(seen), value
         yield b"("
-        for part in _parts(value):
-            yield from _pieces(part, seen)
+        for part in value:
+            yield from _pieces(part)
         yield b")"
-        if not isinstance(value, type | types.FunctionType):
-            del seen[id(value)]
+    elif _is_array(value) and not is_plain(value):
+        yield f"{value.dtype}{value.shape}".encode()
+        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    else:
+        yield f"{value!r},".encode()
 
 
-def digest(value: Any) -> str:
-    """A short text that changes with the data and the user's code in ``value``."""
+def digest(data: object) -> str:
+    """A short text that changes with ``data``. Stores hold these, so the recipe must stay."""
     hasher = hashlib.sha256()
-    for piece in _pieces(value, {}):
+    for piece in _pieces(data):
         hasher.update(piece)
     return hasher.hexdigest()[:16]
 
 
-def _sketch(basis: Basis) -> list[float]:
-    """Fixed projections of QQᵀ and QΛQᵀ.
+def basis_text(basis: Basis) -> str:
+    """A basis's graph. One that was built or changed by hand is known by its exact numbers."""
+    pairs = basis.vectors, basis.values, basis.mean_weight
+    if found := digest_in(basis.origin, *pairs):
+        return f"graph {found}"
+    return f"eigenpairs {digest([*pairs, basis.components])}"
 
-    Eigenvectors round, and rotate within a repeated eigenvalue, differently on each machine, so a
-    digest of them would refuse the same graph elsewhere.
+
+@cached_by_content(16)
+def _graph_digests(stack: Adjacency) -> list[str]:
+    count = len(jax.tree.leaves(stack)[0])
+    return list(map(edges_digest, unstack_adjacencies(stack, count)))
+
+
+def _labels_text(labels: Labels) -> str | None:
+    """None for a graph's nodes that are only numbered. Data that is matched by label may move."""
+    names = list(map(str, labels.names or ()))
+    numbered = type(labels) is Labels and names == list(map(str, range(len(names))))
+    return None if numbered else f"data {digest(names)}"
+
+
+class _Given(NamedTuple):
+    """What a constructor was given, by the suffix of each name, and the ``fields`` made from it."""
+
+    texts: Mapping[str, str | None]
+    fields: Collection[str] = ()
+
+
+def _of_rank(text: str, vectors: jax.Array) -> dict[str, str | None]:
+    nodes, rank = vectors.shape
+    return {"": text, ".rank": str(rank) if rank < nodes else None}
+
+
+def _features(prior: FeaturePrior) -> dict[str, str | None]:
+    if found := digest_in(prior.basis_origin, prior.features):
+        return _of_rank(f"graph {found}", prior.features)
+    return {"": "features", ".features": f"data {digest(prior.features)}"}
+
+
+def _edges(paths: DagPaths) -> str:
+    tails, incoming = np.asarray(paths.tails)[:-1], np.asarray(paths.incoming)
+    nodes, places = np.nonzero(incoming < len(tails))
+    heads = nodes[np.argsort(incoming[nodes, places])]
+    return f"graph {digest([tails.tolist(), heads.tolist(), paths.ends.tolist()])}"
+
+
+def _listed_graphs(source: FixedGraph | GraphSequence | GraphPool) -> dict[str, str | None]:
+    graphs, labels = _graph_digests(source.stack.graphs), _labels_text(source.stack.labels)
+    if isinstance(source, FixedGraph):
+        return {"": f"graph {graphs[0]}", ".labels": labels}
+    if isinstance(source, GraphSequence):
+        graphs = [graphs[place] for place in source.order.tolist()]
+    return {"": type(source).__name__, ".graphs": f"data {digest(graphs)}", ".labels": labels}
+
+
+def _given(value: object) -> _Given:
+    """How ``value`` was given. Any field that this does not account for counts as it is."""
+    match value:
+        case Labels():
+            return _Given({"": _labels_text(value)}, list(vars(value)))
+        case Basis():
+            fields = "values", "vectors", "components", "mean_weight", "residuals", "origin"
+            return _Given(_of_rank(basis_text(value), value.vectors), fields)
+        case SparseGraphPrior():
+            graph = graph_of(value.laplacian.ends, value.laplacian.weights, value.n_arms)
+            return _Given({"": f"graph {laplacian_digest(graph)}"}, ["laplacian"])
+        case IndependentPrior():
+            return _Given({"": f"{value.n_arms} unrelated arms"}, ["size"])
+        case FeaturePrior():
+            return _Given(_features(value), ["features", "basis_origin"])
+        case Network():
+            graph_text = f"graph {_graph_digests(value.links.graphs)[0]}"
+            return _Given({"": graph_text}, ["links", "agents"])
+        case DagPaths():
+            texts = {"": type(value).__name__, ".edges": _edges(value)}
+            return _Given(texts, ["tails", "incoming", "ends", "longest"])
+        case FixedGraph() | GraphSequence() | GraphPool():
+            return _Given(_listed_graphs(value), ["stack", "order"])
+    return _Given({} if type(value) in (GraphPrior, _Learner) else {"": type(value).__name__})
+
+
+def _suffix(owner: object, field: str) -> str:
+    """What a field adds to its owner's name: nothing, if the owner only wraps the argument."""
+    if (type(owner), field) in ((GraphPrior, "basis"), (_Learner, "policy")):
+        return ""
+    return ".graph" if isinstance(owner, GraphFeedback) and field == "source" else f".{field}"
+
+
+def is_default(field: dataclasses.Field[Any], value: object) -> bool:
+    """Whether ``value`` is what ``field`` holds if nothing is given for it."""
+    made = field.default_factory
+    default = field.default if made is dataclasses.MISSING else made()
+    if default is dataclasses.MISSING:
+        return False
+    if field.init and (convert := field.metadata.get("converter")):
+        default = convert(default)
+    return value is default or describe(value, "") == describe(default, "")
+
+
+def _own_fields(kind: type) -> set[str]:
+    """The fields that a user's class declares, whose defaults may change at any time."""
+    classes = (own for own in kind.__mro__ if not is_built_in(own))
+    return {name for own in classes for name in getattr(own, "__annotations__", ())}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Describer:
+    skipped: Collection[FieldPath]
+    graphs_replaced: bool
+
+    def lines(self, value: Any, name: str, path: FieldPath) -> Iterator[tuple[str, str]]:
+        """Each setting within ``value``, which is called ``name`` and is at the fields ``path``."""
+        if path in self.skipped:
+            return
+        if isinstance(value, Graph):
+            yield name, _PROBLEMS_GRAPH if self.graphs_replaced else f"graph {digest(value)}"
+        elif is_short(value):
+            yield name, repr(value)
+        elif is_data(value):
+            yield name, f"data {digest(value)}"
+        elif isinstance(value, list | tuple | dict):
+            for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from self.lines(part, f"{name}[{key!r}]", (*path, str(key)))
+        elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+            yield from self._object(value, name, path)
+        else:
+            held = [leaf for leaf in jax.tree.leaves(value) if is_data(leaf)]
+            yield name, f"{CODE} with data {digest(held)}" if held else CODE
+
+    def _object(self, value: Any, name: str, path: FieldPath) -> Iterator[tuple[str, str]]:
+        texts, covered = _given(value)
+        linear = isinstance(value, IndependentPrior | FeaturePrior)
+        if self.graphs_replaced and (
+            linear or isinstance(value, Basis | SparseGraphPrior | Network)
+        ):
+            texts = {"": _PROBLEMS_FEATURES if linear else _PROBLEMS_GRAPH}
+            covered = [*covered, "labels"]
+        elif isinstance(value, FeaturePrior) and (*path, "features") in self.skipped:
+            texts = {"": "features"}
+        yield from ((name + suffix, text) for suffix, text in texts.items() if text is not None)
+        own = _own_fields(type(value))
+        for field in dataclasses.fields(value):
+            part = getattr(value, field.name, None)
+            if field.name in covered:
+                continue
+            replaced = self.graphs_replaced and isinstance(part, Network)  # even the default one
+            if replaced or (field.init and field.name in own) or not is_default(field, part):
+                yield from self.lines(part, name + _suffix(value, field.name), (*path, field.name))
+
+
+def describe(
+    value: object, name: str, skipped: Collection[FieldPath] = (), graphs_replaced: bool = False
+) -> Description:
+    """Each setting within ``value`` by its dotted name, but for the fields at ``skipped`` paths.
+
+    If its graphs are ``graphs_replaced`` by those of the problems, they do not count.
     """
-    values, vectors = np.asarray(basis.values, float), np.asarray(basis.vectors, float)
-    probes = vectors.T @ np.random.RandomState(0).standard_normal((basis.n_nodes, 4))
-    typical = np.sqrt(np.mean(values**2)) or 1  # not the largest, by which a hub hides an edge
-    weights = np.stack([np.ones_like(values), values / typical])
-    forms = np.einsum("ja,wj,jb->wab", probes, weights, probes)[:, *np.triu_indices(4, 1)]
-    return [*(forms.ravel() / np.sqrt(basis.rank)).tolist(), float(np.log(typical))]
+    return dict(_Describer(skipped, graphs_replaced).lines(value, name, (name,)))
 
 
-def describe(value: Any, path: FieldPath, skipped: Collection[FieldPath]) -> Description:
-    """Each setting within ``value`` by its dotted path, but for those at the ``skipped`` paths."""
-    name = ".".join(path)
-    if path in skipped:
-        return {}
-    if is_plain(value) or (
-        isinstance(value, tuple) and len(value) < 5 and all(map(is_plain, value))
-    ):
-        return {name: repr(value)}
-    if isinstance(value, Basis):
-        shape = f"rank {value.rank} on {value.n_nodes} nodes"
-        return {name: shape, f"{name}.eigenpairs": _sketch(value)}
-    if not dataclasses.is_dataclass(value) or isinstance(value, type):
-        return {name: f"{'code' if callable(value) else 'data'} {digest(value)}"}
-    kind = type(value)
-    found: Description = {name: kind.__name__}
-    if not _is_library(kind.__module__):
-        found[f"{name}'s code"] = digest(kind)
-    for field, own in _settings(value).items():
-        found |= describe(own, (*path, field), skipped)
-    return found
+def holds_graph(value: object) -> bool:
+    """Whether ``value`` holds a graph, or something that was made from one."""
+    texts = describe(value, "", graphs_replaced=True).values()
+    return any(text.startswith(_PROBLEMS_GRAPH) for text in texts)
 
 
-def difference(stored: Description, given: Description) -> str | None:
+def difference(stored: Mapping[str, object], given: Mapping[str, object]) -> str | None:
     """The first setting in which two descriptions differ, in words."""
-    for name in stored | given:
-        old, new = stored.get(name, "absent"), given.get(name, "absent")
-        if name.endswith(".eigenpairs") and isinstance(old, list) and isinstance(new, list):
-            if not np.allclose(old, new, rtol=0, atol=_SKETCH_TOLERANCE):
-                return f"{name} are those of another graph"
-        elif old != new:
+    for name in {**stored, **given}:
+        old, new = stored.get(name, "not given"), given.get(name, "not given")
+        if old != new:
+            if all(str(own).startswith("graph ") for own in (old, new)):
+                return f"{name} is another graph"
             return f"{name} is {old} there, and {new} here"
     return None

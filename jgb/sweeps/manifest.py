@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.metadata
 import itertools
 import json
 import platform
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
 
 from jgb.core.fields import Checked
-from jgb.sweeps.fingerprint import Description, describe, difference, digest
+from jgb.sweeps.fingerprint import CODE, describe, difference, digest, holds_graph, is_data
 from jgb.sweeps.grid import is_plain
 from jgb.sweeps.job import Job
-from jgb.sweeps.problems import graph_field
-from jgb.sweeps.results import Layout, Record, tree_names
+from jgb.sweeps.results import Layout, Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 Json = dict[str, Any]
 _PAIRING = ("horizon", "float64", "jax_threefry_partitionable")  # what all policies must share
+UNUSED_GRAPH = "the problem's graph"  # of a policy that holds none
+
+
+class AnotherExperiment(ValueError):
+    """How a sweep differs from the experiment in a store."""
 
 
 @functools.cache
@@ -52,20 +58,35 @@ def seeds_from_json(seeds: Any) -> pd.Index:
     return pd.RangeIndex(**seeds) if isinstance(seeds, dict) else pd.Index(seeds, "int64")
 
 
-def _label(value: Any) -> Any:
-    return value if is_plain(value) else {"digest": digest(value)}
+def _labels(values: Sequence[object]) -> Iterator[Any]:
+    """Each value if JSON can hold it, and otherwise a digest.
+
+    Users' functions and objects may all look alike, so they are told apart by their order too.
+    """
+    alike: Counter[str] = Counter()
+    for value in values:
+        if is_data(value):
+            yield value if is_plain(value) else {"digest": digest(value)}
+            continue
+        settings = describe(value, "")
+        if settings.get("") == CODE:
+            name = getattr(value, "__name__", None) or repr(value)
+            settings["name"] = "" if " at 0x" in name else name
+        text = digest(settings)
+        yield {"object": text, "place": alike[text]}
+        alike[text] += any(own.startswith(CODE) for own in settings.values())
 
 
-def _key(label: Any) -> str:
+def label_key(label: Any) -> str:
     """Text that is equal for equal labels, such as 1 and 1.0."""
     return json.dumps(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def labelled_axes(layout: Layout) -> dict[str, list[Any]]:
     """The axes, with a digest in place of each value that JSON cannot hold."""
-    axes = {name: list(map(_label, values)) for name, values in layout.axes.items()}
+    axes = {name: list(_labels(values)) for name, values in layout.axes.items()}
     for name, labels in axes.items():
-        if len(set(map(_key, labels))) < len(labels):
+        if len(set(map(label_key, labels))) < len(labels):
             raise ValueError(f"axis {name!r} repeats a value")
     return axes
 
@@ -73,7 +94,7 @@ def labelled_axes(layout: Layout) -> dict[str, list[Any]]:
 def point_keys(axes: dict[str, Any], order: Iterable[str]) -> list[str]:
     """A name for each point of ``axes``, row by row, that lists its coordinates in ``order``."""
     places = [list(axes).index(name) for name in order]
-    points = itertools.product(*([_key(label) for label in own] for own in axes.values()))
+    points = itertools.product(*([label_key(label) for label in own] for own in axes.values()))
     return [f"[{', '.join(point[place] for place in places)}]" for point in points]
 
 
@@ -93,18 +114,14 @@ def revision_of(job: Job) -> int:
     """How often the algorithms in ``job`` have changed so that earlier runs do not mix with theirs.
 
     jgb's own code is known to a store only by name, so a class counts such changes itself, in a
-    class variable ``algorithm_revision``. Other rounding or other random draws are not one.
+    class variable ``algorithm_revision``. Other random draws are one, and other rounding is not.
     """
     return _revision(job.policy) + _revision(job.problems[0][0])
 
 
-def entry_of(job: Job) -> Json:
-    """One policy's entry in a manifest, with nothing planned yet."""
-    layout, axes = job.layout, labelled_axes(job.layout)
-    skipped = [axis.path for axis in job.grid]
-    field = graph_field(job.policy)
-    if field and all(source is not None for _, source in job.problems):
-        skipped.append(("policy", field))
+def entry_of(job: Job, axes: dict[str, list[Any]]) -> Json:
+    """One policy's entry in a manifest, with these labelled ``axes`` and nothing planned yet."""
+    layout, skipped = job.layout, [axis.path for axis in job.grid]
     settings = {
         "horizon": layout.horizon,
         "record": ", ".join(sorted(layout.records)),
@@ -114,62 +131,80 @@ def entry_of(job: Job) -> Json:
         "jax_threefry_partitionable": jax.threefry_partitionable.value,
         "the list of problem axes": sorted(layout.problem_axes),
         "the list of grid axes": sorted(axis.name for axis in job.grid),
-        **describe(job.policy, ("policy",), skipped),
     }
+    sources = {id(source): source for _, source in job.problems if source is not None}
+    name = "graph" if sources and holds_graph(job.policy) else UNUSED_GRAPH
+    graphs = {key: describe(source, name) for key, source in sources.items()}
     coordinates = {name: axes[name] for name in layout.problem_axes}
-    graphs = {id(source): source for _, source in job.problems if field and source is not None}
-    described = {key: describe(source, ("graph",), ()) for key, source in graphs.items()}
-    problems = {
-        key: describe(env, ("env",), skipped) | described.get(id(source), {})
-        for key, (env, source) in zip(
-            point_keys(coordinates, sorted(coordinates)), job.problems, strict=True
-        )
+    keys = point_keys(coordinates, sorted(coordinates))
+    replaced = all(source is not None for _, source in job.problems)
+    entry = {
+        "layout": layout._asdict() | {"axes": axes, "seeds": seeds_to_json(layout.seeds)},
+        "settings": settings,
+        "policy": describe(job.policy, "policy", skipped, graphs_replaced=replaced),
+        "problems": {
+            key: describe(env, "env", skipped) | graphs.get(id(source), {})
+            for key, (env, source) in zip(keys, job.problems, strict=True)
+        },
+        "code": {},
+        "revision": revision_of(job),
+        "blocks": [],
     }
-    plain = layout._asdict() | {"axes": axes, "seeds": seeds_to_json(layout.seeds)}
-    entry = {"layout": plain, "settings": settings, "problems": problems, "blocks": []}
-    return json.loads(json.dumps(entry | {"revision": revision_of(job)}))
+    return json.loads(json.dumps(entry))
 
 
-def _environment(problem: Description) -> Description:
-    return {name: own for name, own in problem.items() if name.startswith("env")}
+@contextlib.contextmanager
+def in_problem(key: str) -> Iterator[None]:
+    """Name the problem ``key`` in any difference that the block finds."""
+    try:
+        yield
+    except AnotherExperiment as error:
+        if key == "[]":
+            raise
+        raise AnotherExperiment(f"in problem {key}, {error}") from None
 
 
-def _differences(stored: Json, given: Json, same_policy: bool) -> Iterator[str | None]:
-    settings = [own["settings"] for own in (stored, given)]
-    if not same_policy:
-        settings = [{name: own[name] for name in _PAIRING} for own in settings]
-    yield difference(*settings)
+def _check_same(stored: Json, given: Json, starts: str | tuple[str, ...] = "") -> None:
+    """Raise if the settings differ whose names have one of these ``starts``."""
+    both = ({name: own[name] for name in own if name.startswith(starts)} for own in (stored, given))
+    if found := difference(*both):
+        raise AnotherExperiment(found)
+
+
+def check_settings(stored: Json, given: Json, same_policy: bool) -> None:
+    """Raise unless two entries have the same horizon and so on."""
+    _check_same(stored["settings"], given["settings"], "" if same_policy else _PAIRING)
+    if same_policy and "policy" in stored:  # it is not, in an entry from format 1
+        _check_same(stored["policy"], given["policy"])
+
+
+def check_unused_graphs(stored: Json, given: Json) -> None:
+    """Raise if two entries' problems came with other graphs, though no policy took them."""
+    for key, problem in given["problems"].items():
+        if UNUSED_GRAPH in problem and UNUSED_GRAPH in stored["problems"].get(key, ()):
+            with in_problem(key):
+                _check_same(stored["problems"][key], problem, UNUSED_GRAPH)
+
+
+def check_problems(stored: Json, given: Json, same_policy: bool) -> None:
+    """Raise unless two entries share a problem, and agree on all that they share."""
     shared = [key for key in given["problems"] if key in stored["problems"]]
     if not shared:
-        yield "it has none of these problems, so include one of its own to show that they match"
+        raise AnotherExperiment(
+            "it has none of these problems, so include one of its own to show that they match"
+        )
+    check_unused_graphs(stored, given)
     for key in shared:
-        pair = [own["problems"][key] for own in (stored, given)]
-        if found := difference(*(pair if same_policy else map(_environment, pair))):
-            yield found if key == "[]" else f"in problem {key}, {found}"
+        with in_problem(key):
+            starts = ("env", "graph") if same_policy else "env"
+            _check_same(stored["problems"][key], given["problems"][key], starts)
     if same_policy and stored["layout"]["records"] != given["layout"]["records"]:
-        yield "its records have other shapes"
-
-
-def mismatch(stored: Sequence[Json], given: Sequence[Json]) -> str | None:
-    """Why the ``given`` entries are not the ``stored`` experiment or more of it, if so."""
-    known = {entry["layout"]["name"]: entry for entry in stored}
-    names = [entry["layout"]["name"] for entry in given]
-    if not known:
-        return None
-    if (None in known) != (None in names):
-        return "it holds one unnamed policy" if None in known else "it holds named policies"
-    pairs = [(known[name], own) for name, own in zip(names, given, strict=True) if name in known]
-    for old, new in pairs or [(stored[0], given[0])]:
-        for found in filter(None, _differences(old, new, bool(pairs))):
-            return found if None in known else f"for {new['layout']['name']!r}, {found}"
-    if None not in known:
-        tree_names(dict.fromkeys([*known, *names]))
-    return None
+        raise AnotherExperiment("its records have other shapes")
 
 
 def _union(old: list[Any], new: list[Any]) -> list[Any]:
     """Both lists of labels, in the order of ``new`` if that has them all."""
-    before, now = ({_key(label): label for label in own} for own in (old, new))
+    before, now = ({label_key(label): label for label in own} for own in (old, new))
     return new if before.keys() <= now.keys() else list((before | now).values())
 
 

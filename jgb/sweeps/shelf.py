@@ -2,9 +2,11 @@
 
 import contextlib
 import io
+import itertools
+import shutil
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +35,12 @@ class Shelf:
         self.store, self.number, self.entry = store, number, entry
         self.keys = point_keys(axes, sorted(axes))
         self.places = {key: place for place, key in enumerate(self.keys)}
+        self.confirmed = True  # that the runs are those of the sweep's code and data
 
     @property
     def revision(self) -> int:
         """The revision of the algorithms that played these runs."""
-        return self.entry.get("revision", 0)
+        return self.entry["revision"]
 
     @property
     def folder(self) -> Path:
@@ -70,6 +73,26 @@ class Shelf:
                 missing.append(cell._replace(points=list(wanted)))
         return missing
 
+    def finished_cells(self) -> Iterator[tuple[int, Cell, list[str]]]:
+        """The number of each chunk's block, the chunk, and those of its points that are here."""
+        files, planned = self._files(), cells(self.entry)
+        names = [POINTS, *self.entry["layout"]["records"]]
+        for number, block in enumerate(self.entry["blocks"]):
+            size = sum(1 for _ in cells({"blocks": [block]}))
+            for cell in itertools.islice(planned, size):
+                held = (_read_chunk(file, names) for file in files[str(cell.number)])
+                keys = (key for own in held if own for key in own[POINTS].tolist())
+                yield number, cell, list(dict.fromkeys(keys))
+
+    def runs_in(self, number: int) -> dict[str, Records]:
+        """Each point's records in the sound files of the chunk with this ``number``."""
+        found = {}
+        for file in sorted(self.folder.glob(f"{number}-*.npz")):
+            records = _read_chunk(file, [POINTS, *self.entry["layout"]["records"]])
+            for row, key in enumerate(records.pop(POINTS, np.empty(0)).tolist()):
+                found[key] = {name: own[row] for name, own in records.items()}
+        return found
+
     def finished_runs(self, layout: Layout) -> int:
         """How many of the runs of ``layout`` are here."""
         if not self.entry["blocks"]:
@@ -80,12 +103,14 @@ class Shelf:
 
     def is_outdated(self, job: Job) -> bool:
         """Whether ``job`` would add the runs of one revision to those of another."""
-        layout = job.layout
-        return self.revision != revision_of(job) and self.finished_runs(layout) < layout.runs
+        if self.revision == revision_of(job):
+            return False
+        return not self.confirmed or self.finished_runs(job.layout) < job.layout.runs
 
     def restart(self, job: Job) -> None:
         """Keep the plan, but for the revision of ``job`` to play."""
         self.entry["revision"] = revision_of(job)
+        shutil.rmtree(self.folder, ignore_errors=True)  # any runs there were set aside before
         for block in self.entry["blocks"]:
             block["versions"] = versions()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import itertools
 import json
 import os
@@ -13,30 +14,36 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from jgb.files import drafting
+from jgb.sweeps import format_1
 from jgb.sweeps.blocks import new_blocks
 from jgb.sweeps.execute import Chunk
 from jgb.sweeps.fingerprint import digest
+from jgb.sweeps.identity import NotShown, shelves_for
 from jgb.sweeps.job import Job
-from jgb.sweeps.manifest import FORMAT, Json, absorb, entry_of, layout_of, mismatch
+from jgb.sweeps.locks import locked
+from jgb.sweeps.manifest import FORMAT, AnotherExperiment, Json, layout_of
 from jgb.sweeps.netcdf import write_netcdf
+from jgb.sweeps.replay import Runner
 from jgb.sweeps.results import Records, Results, check_results_fit, labelled
 from jgb.sweeps.shelf import POINTS, Shelf
 
 MANIFEST, RESULTS, _WORK = "store.json", "results.nc", ".work"
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 def _read_entries(path: Path) -> list[Json]:
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
         version = manifest["jgb_store_format"]
+        if version == 1:
+            return [format_1.migrated(entry, path) for entry in manifest["policies"]]
+        if version == FORMAT:
+            return manifest["policies"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path / MANIFEST} is damaged, or is not a jgb store's") from error
-    if version != FORMAT:
-        raise ValueError(f"{path} has store format {version!r}, not {FORMAT}; upgrade jgb")
-    return manifest["policies"]
+    raise ValueError(f"{path} has store format {version!r}, not {FORMAT}; upgrade jgb")
 
 
 def _read_all(path: Path) -> tuple[list[Results], bool]:
@@ -73,6 +80,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str], shard: tuple[int, int]) -> None:
         self.path = Path(path).expanduser()
         self.work = self.path / _WORK / "{}-of-{}".format(*shard)
+        self.writable = True
         if self.path.is_file():
             raise NotADirectoryError(f"a store is a directory, but {self.path} is a file")
         # Listed first, so that files which another shard adds meanwhile come with their manifest.
@@ -82,21 +90,23 @@ class Store:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Keep out a second writer of this shard. The system drops the lock of a killed one."""
-        self.work.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.work.with_suffix(".lock"), blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BlockingIOError(
-                f"another process is writing to {self.path}; wait for it, or give each a shard"
-            ) from None
-        try:
-            shutil.rmtree(self.work, ignore_errors=True)
-            self.work.mkdir(exist_ok=True)
+        """Keep out a second writer of this shard, unless the store can only be read."""
+        with contextlib.ExitStack() as stack:
+            try:
+                self.work.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(locked(self.work.with_suffix(".lock"), wait=False))
+                shutil.rmtree(self.work, ignore_errors=True)
+                self.work.mkdir(exist_ok=True)
+                self.writable = os.access(self.path, os.W_OK)
+            except BlockingIOError:
+                raise BlockingIOError(
+                    f"another process is writing to {self.path}; wait for it, or give each a shard"
+                ) from None
+            except OSError as error:
+                if error.errno not in _READ_ONLY or not (self.path / MANIFEST).exists():
+                    raise
+                self.writable = False
             yield
-        finally:
-            lock.release()
 
     @contextlib.contextmanager
     def _writing(self, target: Path, durable: bool = False) -> Iterator[BinaryIO]:
@@ -111,26 +121,34 @@ class Store:
                 "so mend that and run the same sweep again to resume"
             ) from error
 
-    def compare(self, given: Sequence[Json]) -> tuple[list[Json], list[Shelf]]:
-        """All entries once ``given`` joins them, and its shelves. It refuses another experiment."""
+    def compare(self, jobs: Sequence[Job], runner: Runner) -> tuple[list[Json], list[Shelf]]:
+        """All entries once ``jobs`` join them, and their shelves. It refuses another experiment."""
         entries = _read_entries(self.path) if (self.path / MANIFEST).exists() else []
-        if found := mismatch(entries, given):
-            raise ValueError(f"{self.path} holds another experiment: {found}. Use another store")
-        shelves = []
-        for entry in given:
-            names = [own["layout"]["name"] for own in [*entries, entry]]
-            number = names.index(entry["layout"]["name"])
-            if number == len(entries):
-                entries.append(entry)
-            shelves.append(Shelf(self.path, number, entries[number], entry["layout"]["axes"]))
-            absorb(entries[number], entry)
-        return entries, shelves
+        try:
+            return entries, shelves_for(self.path, entries, jobs, runner)
+        except AnotherExperiment as error:
+            verdict = "may hold" if isinstance(error, NotShown) else "holds"
+            raise ValueError(
+                f"{self.path} {verdict} another experiment: {error}. Use another store; "
+                "jgb.load still opens this one"
+            ) from None
 
-    def enrol(self, jobs: Sequence[Job], runner: Any) -> list[Shelf]:
+    def _finished_shelves(self, jobs: Sequence[Job], runner: Runner) -> list[Shelf]:
+        shelves = self.compare(jobs, runner)[1]
+        for job, shelf in zip(jobs, shelves, strict=True):
+            if shelf.is_outdated(job) or shelf.finished_runs(job.layout) < job.layout.runs:
+                raise PermissionError(
+                    f"{self.path} is read-only, and lacks runs of this sweep; open it with "
+                    "jgb.load, or sweep a copy that can be written"
+                )
+        return shelves
+
+    def enrol(self, jobs: Sequence[Job], runner: Runner) -> list[Shelf]:
         """Plan the runs of ``jobs`` that are new. Shards take turns, so all get one plan."""
-        given = list(map(entry_of, jobs))
-        with FileLock(self.work.parent / "plan.lock"):
-            entries, shelves = self.compare(given)
+        if not self.writable:
+            return self._finished_shelves(jobs, runner)
+        with locked(self.work.parent / "plan.lock", wait=True):
+            entries, shelves = self.compare(jobs, runner)
             pairs = list(zip(jobs, shelves, strict=True))
             for job, shelf in pairs:
                 shelf.entry["blocks"] += list(new_blocks(shelf.entry, job, shelf.keys, runner))
@@ -166,6 +184,8 @@ class Store:
 
     def publish(self, results: Sequence[Results]) -> None:
         """Write the whole store as one netCDF file, if it is finished and has changed."""
+        if not self.writable:
+            return
         target, receipt = self.path / RESULTS, self.work.parent / "published"
         sources = (self.path / MANIFEST).read_bytes(), _stamp(self.path.glob("chunks/*/*.npz"))
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import jgb
 from jgb.analysis.layout import by_policy
 from jgb.cli.commands import commands
-from jgb.sweeps.fingerprint import describe, difference
+from jgb.sweeps.format_1 import shows_the_same
 from tests.released import originals
 from tests.sweeps.toys import count_runs
 
@@ -86,11 +86,17 @@ def test_a_command_resumes_its_store():
     assert "Shard 0/2 is done" in result.output
 
 
-def test_every_policy_is_described_as_its_stores_describe_it():
+def test_a_command_refuses_the_graph_that_its_marker_does():
+    plan = Path("plan.toml").read_text().replace('"SpectralTS", "Exp3IX"', '"Uniform"')
+    Path("plan.toml").write_text(
+        plan.replace('"lattice", shape = [3]', '"erdos_renyi", nodes = 3, density = 1')
+    )
+    assert "another graph" in CliRunner().invoke(commands, originals.COMMAND).output
+
+
+def test_every_policy_is_what_its_stores_describe():
     for name, stored in json.loads(Path("policies.json").read_text()).items():
-        assert not difference(stored, describe(originals.default_policy(name), ("policy",), ())), (
-            name
-        )
+        assert shows_the_same(stored, {"policy": originals.default_policy(name)}, []), name
 
 
 def test_a_basis_opens_whole():

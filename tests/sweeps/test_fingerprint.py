@@ -1,9 +1,9 @@
-import functools
-import os
-import subprocess
-import sys
-import textwrap
-import types
+"""How a store knows built-ins, graphs and data."""
+
+import dataclasses
+import inspect
+import json
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -12,142 +12,136 @@ import numpy as np
 import pytest
 
 import jgb
-from jgb.sweeps.fingerprint import describe, difference, digest
+from jgb.core.fields import Checked
+from jgb.policies import priors
+from jgb.sweeps.fingerprint import describe, difference, holds_graph
+from tests.released import originals
 from tests.sweeps.toys import Follower
 
-SOURCE = '''
-import jax, jgb
-from tests.sweeps.toys import Follower
-SHIFT = {shift}
-NAMES = {{"a", "b", "c"}}
-
-@jax.jit
-def helper(x):
-    return x * {factor} + SHIFT + len(NAMES)
-
-class Base(Follower):
-    limit = {limit}
-
-    @property
-    def tilt(self):
-        return {tilt}
-
-    @staticmethod
-    def bend(x, by={by}):
-        return (lambda: x {operator} by)()
-
-class Mine(Base):
-    def select(self, state, t, noise, shown):
-        """{words}"""
-        return super().select(state, t, helper(noise), shown)  # {words}
-'''
-ORIGINAL = dict(shift=0, factor=2, limit=3, tilt=4, by=5, operator="+", words="Choose.")  # noqa: C408
-
-
-def users_policy(**changes):
-    namespace = {"__name__": "__main__"}
-    exec(SOURCE.format(**ORIGINAL | changes), namespace)
-    return namespace["Mine"]()
+PATH, STAR = jgb.lattice([3]), jgb.Graph.from_networkx(nx.star_graph(2))
+COINS = jgb.BernoulliLosses([0.25, 0.5, 0.75])
+PINNED = Path(__file__).with_name("descriptions.json")
 
 
 def differ(first, second):
-    return difference(*(describe(own, ("it",), ()) for own in (first, second)))
+    return difference(*(describe(own, "it") for own in (first, second)))
 
 
-@pytest.mark.parametrize(
-    "change", [{"shift": 1}, {"factor": 3}, {"limit": 0}, {"tilt": 0}, {"by": 0}, {"operator": "-"}]
-)
-def test_a_change_anywhere_in_a_users_code_shows(change):
-    assert "it's code" in differ(users_policy(), users_policy(**change))
+def built_ins():
+    """One of each kind of thing that a store can hold."""
+    names = json.loads(Path(originals.__file__).with_name("policies.json").read_text())
+    return {name: originals.default_policy(name) for name in names} | {
+        "reduced": jgb.SpectralTS(jgb.eigenbasis(PATH, 2), exploration="2014"),
+        "prior": jgb.SpectralUCB(jgb.MaternPrior(nx.path_graph("abc"), smoothness=3)),
+        "eigenvectors": jgb.LinUCB(jgb.eigenbasis(PATH, 2)),
+        "features": jgb.LinUCB(np.eye(2)),
+        "network": jgb.Exp3Coop(PATH, delay=2),
+        "paths": jgb.FPLIX(jgb.DagPaths([(0, 1), (1, 2), (0, 2)], 0, 2)),
+        "rewards": jgb.Catalogue(jgb.GaussianRewards([0.25, 0.5], noise=0.5), repeats=False),
+        "table": jgb.Anchored(jgb.LossTable(np.eye(2))),
+        "fixed": jgb.GraphFeedback(COINS, PATH, shown="after"),
+        "sequence": jgb.GraphFeedback(COINS, jgb.GraphSequence([PATH, STAR], [1, 0, 1])),
+        "pool": jgb.GraphFeedback(COINS, jgb.GraphPool([PATH, STAR], [1, 3])),
+        "random": jgb.GraphFeedback(COINS, jgb.RandomGraphs(3, 0.5)),
+        "noisy": jgb.NoisyFeedback(COINS, np.eye(3)),
+        "game": jgb.MatrixGame(np.eye(2), jgb.Hedge(0.5)),
+        "adversary": jgb.FullFeedback(jgb.Adversary(2, lambda history, key: history.losses)),
+    }
 
 
-def test_comments_and_docstrings_do_not_count():
-    assert differ(users_policy(), users_policy(words="Pick an arm.")) is None
+def test_descriptions_stay_as_stores_hold_them():
+    """If this fails, stores would not resume: give a new field a default, or see `_given`."""
+    found = {name: describe(part, "it") for name, part in built_ins().items()}
+    assert found == json.loads(PINNED.read_text())
 
 
-def test_another_process_gets_the_same_digest():
-    script = SOURCE.format(**ORIGINAL) + textwrap.dedent("""
-        from jgb.sweeps.fingerprint import digest
-        print(digest(Mine()))
-    """)
-    settings = os.environ | {"PYTHONHASHSEED": "1"}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=settings, text=True)
-    assert printed.strip() == digest(users_policy())
+def public_defaults():
+    kinds = [getattr(jgb, name) for name in jgb.__all__]
+    return {
+        f"{kind.__name__}.{name}": repr(own.default)
+        for kind in kinds
+        if inspect.isclass(kind) and issubclass(kind, Checked)
+        for name, own in inspect.signature(kind).parameters.items()
+        if own.default is not own.empty
+    }
 
 
-def scaled(by):
-    return lambda x: x * by
+def test_defaults_stay_because_stores_leave_them_out():
+    """To change one, raise the class's ``algorithm_revision`` too."""
+    pinned = json.loads(PINNED.with_name("defaults.json").read_text())
+    assert pinned.items() <= public_defaults().items()
 
 
-class Scaler:
-    def __init__(self, by):
-        self.by = by
+def test_a_policy_holds_a_graph_even_at_its_default():
+    assert holds_graph(jgb.Exp3Coop()) and holds_graph(jgb.LinUCB(PATH))
+    assert not holds_graph(jgb.FPLIX())
 
-    def __call__(self, x):
-        return x * self.by
+
+def test_defaults_are_left_out_unless_they_are_a_users():
+    assert describe(jgb.Exp3SET(None, require_self_loops=True), "it") == {"it": "Exp3SET"}
+    assert differ(jgb.UCBN(), jgb.UCBN(2)) == "it.exploration is not given there, and 2.0 here"
+    assert describe(Follower(), "it")["it.step"] == "0.5"
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        scaled,
-        Scaler,
-        lambda by: Scaler(by).__call__,
-        lambda by: scaled(np.full(5000, by)),
-        lambda by: jax.vmap(scaled(by)),
-        lambda by: functools.partial(jnp.multiply, by),
-        lambda by: [jnp.sin, jnp.cos][by - 1],
-        lambda by: [jnp.add, jnp.multiply][by - 1],
-        lambda by: [np.sin, np.cos][by - 1],
-        lambda by: [jax.nn.relu, jax.nn.softplus][by - 1],
+        jgb.SpectralUCB,
+        jgb.AutoSpectral,
+        jgb.Exp3Coop,
+        lambda graph: jgb.LinUCB(jgb.eigenbasis(graph, 2)),
+        lambda graph: jgb.SpectralTS(jgb.HeatPrior(graph)),
+        lambda graph: jgb.GraphFeedback(COINS, graph),
+        lambda graph: jgb.GraphSequence([PATH, graph]),
+        lambda graph: jgb.GraphPool([PATH, graph]),
+        lambda graph: jgb.MatrixGame(np.eye(3), jgb.SpectralUCB(graph)),
+        lambda graph: Follower(squash=(jgb.Exp3(), graph)),
     ],
 )
-def test_callables_in_static_fields_count(make):
-    assert differ(Follower(squash=make(1)), Follower(squash=make(1))) is None
-    assert "it.squash" in differ(Follower(squash=make(1)), Follower(squash=make(2)))
+def test_a_graph_counts_wherever_it_is(make):
+    assert differ(make(PATH), make(jgb.lattice([3]))) is None
+    assert "graph" in differ(make(PATH), make(STAR))
 
 
 def test_labels_and_one_entry_of_a_table_count():
-    env = jgb.BernoulliLosses([0.1, 0.2, 0.3])
-    assert "labels" in differ(*(jgb.GraphFeedback(env, nx.path_graph(n)) for n in ("abc", "abd")))
+    assert "labels" in differ(*(jgb.GraphFeedback(COINS, nx.path_graph(n)) for n in ("abc", "abd")))
     table = np.zeros((5000, 3))
     first = jgb.LossTable(table)
     table[2500, 1] = 1e-6
     assert "it.losses" in differ(first, jgb.LossTable(table))
 
 
-def test_a_basis_counts_by_its_graph_and_not_by_its_solver():
-    graph = nx.star_graph(200)
-    basis = jgb.eigenbasis(graph)
-    turn = np.eye(201)
-    turn[1:200, 1:200] = np.linalg.qr(np.random.default_rng(0).normal(size=(199, 199)))[0]
-    vectors = jnp.asarray(np.asarray(basis.vectors) @ turn)
-    assert differ(basis, jgb.Basis(basis.values, vectors, basis.components, 1.0)) is None
-    graph.add_edge(1, 2)
-    assert "another graph" in differ(basis, jgb.eigenbasis(graph))
+def test_the_slightest_change_in_a_weight_shows_beside_a_heavy_edge():
+    graphs = (jgb.Graph.from_edges([0, 1], [1, 2], [1e7, w], labels=3) for w in (1, 1 + 1e-12))
+    assert differ(*map(jgb.eigenbasis, graphs)) == "it is another graph"
+    assert differ(jgb.eigenbasis(PATH), jgb.eigenbasis(PATH, normalized=True))
 
 
-def test_a_hub_does_not_hide_a_change_in_one_weight():
-    graph = nx.wheel_graph(400)
-    basis = jgb.eigenbasis(graph)
-    graph[5][6]["weight"] = 1.01
-    assert "another graph" in differ(basis, jgb.eigenbasis(graph))
+def test_a_basis_counts_by_its_graph_and_not_by_its_solver(monkeypatch, tmp_path):
+    basis = jgb.eigenbasis(PATH, 2)
+    jgb.save_basis(basis, tmp_path / "basis")
+    monkeypatch.setattr("jgb.graphs.basis._sign", lambda vector: -np.sign(vector[0]))
+    turned = jgb.eigenbasis(jgb.lattice([3]), 2)
+    assert not np.array_equal(turned.vectors, basis.vectors)
+    cut = jax.jit(lambda whole: whole.truncate(2))(jgb.eigenbasis(PATH))
+    for same in (turned, cut, jgb.load_basis(tmp_path / "basis")):
+        assert differ(basis, same) is None
+        assert differ(jgb.LinUCB(basis), jgb.LinUCB(same)) is None
+    assert "rank" in differ(basis, jgb.eigenbasis(PATH))
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "import mine.rates; return mine.rates.rate()",
-        "from mine.rates import rate; return rate()",
-        "from .rates import rate; return rate()",
-    ],
-)
-def test_code_that_a_function_imports_as_it_runs_counts(monkeypatch, body):
-    module, namespace = types.ModuleType("mine.rates"), {"__name__": "mine", "__package__": "mine"}
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(f"def choose(): {body}", namespace)
-    digests = []
-    for by in (1, 1, 2):
-        module.rate = scaled(by)
-        digests.append(digest(namespace["choose"]))
-    assert digests[0] == digests[1] != digests[2]
+@pytest.mark.parametrize("field", ["values", "vectors", "mean_weight"])
+def test_a_basis_that_was_changed_by_hand_counts_by_its_numbers(field):
+    basis = jgb.eigenbasis(PATH)
+    twice, again, thrice = (
+        dataclasses.replace(basis, **{field: jnp.multiply(getattr(basis, field), by)})
+        for by in (2, 2, 3)
+    )
+    assert differ(basis, twice) and differ(twice, thrice) and not differ(twice, again)
+
+
+def test_a_graph_is_the_same_in_its_sparse_form(monkeypatch):
+    dense = jgb.SpectralUCB(PATH)
+    monkeypatch.setattr(priors, "_MOST_NODES_FOR_A_FULL_BASIS", 0)
+    assert differ(dense, jgb.SpectralUCB(PATH)) is None
+    assert differ(dense, jgb.SpectralUCB(STAR)) == "it.basis is another graph"

@@ -46,7 +46,7 @@ def test_a_store_gives_the_plain_result_in_every_way(store, monkeypatch, reduce)
     xr.testing.assert_identical(jgb.sweep(**arguments, store=store), plain)
     assert not counts
     manifest = json.loads((store / "store.json").read_text())
-    assert manifest["jgb_store_format"] == 1
+    assert manifest["jgb_store_format"] == 2
     assert manifest["policies"][0]["blocks"][0]["versions"]["numpy"] == np.__version__
 
 
@@ -121,7 +121,7 @@ def test_a_comparison_can_grow_and_its_names_stay_inside_the_store(store):
     [
         ({"horizon": 13}, "horizon is 12 there, and 13 here"),
         ({"policy": Follower(ballast=2)}, "policy.ballast is 1 there, and 2 here"),
-        ({"policy": Follower(squash=lambda x: x)}, "policy.squash is code"),
+        ({"policy": Follower(squash=lambda x: x)}, "your own code at .* has changed"),
         ({"env": jgb.BernoulliLosses([0.2, 0.5, 0.7])}, "env.means is data"),
         ({"env": jgb.BernoulliRewards(MEANS)}, "env is BernoulliLosses there"),
         ({"env": gaps(0.1)}, "problem axes"),
@@ -247,7 +247,7 @@ def test_paths_that_are_not_stores_are_left_alone(tmp_path):
     with pytest.raises(OSError, match="not a jgb store"):
         jgb.load(tmp_path)
     assert contents(tmp_path) == {tmp_path / "results.nc": b"mine"}
-    for text, message in [("{", "damaged"), ('{"jgb_store_format": 2}', "store format 2")]:
+    for text, message in [("{", "damaged"), ('{"jgb_store_format": 3}', "store format 3")]:
         (tmp_path / "store.json").write_text(text)
         with pytest.raises(ValueError, match=message):
             jgb.load(tmp_path)

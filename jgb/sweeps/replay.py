@@ -1,0 +1,81 @@
+"""Playing stored runs again, to see whether they are those of the experiment at hand."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from jgb.sweeps.execute import Chunk, Keep
+from jgb.sweeps.families import Family
+from jgb.sweeps.plan import Plan
+from jgb.sweeps.program import Program, Shape
+from jgb.sweeps.results import Records
+from jgb.sweeps.shelf import Shelf
+
+Member = tuple[Family, int]  # a point, by its place in a family
+
+_FEWEST_SEEDS = 8  # of each point in each block
+# Shares of a record's largest value. Regret is summed exactly, but posteriors round more.
+_REGRET_ROUNDING, _OTHER_ROUNDING = 1e-5, 1e-3
+
+
+class Runner(Protocol):
+    """A `Machine` or a `Cluster`."""
+
+    def plan(
+        self, program: Program, points: int, seeds: int, earlier: Shape | None = None
+    ) -> Plan: ...
+
+    def execute(
+        self, families: Sequence[Family], reduce: bool, chunks: Iterable[Chunk], keep: Keep
+    ) -> None: ...
+
+
+def _agree(name: str, stored: np.ndarray, played: np.ndarray) -> bool:
+    if stored.dtype.kind != "f":
+        return np.array_equal(stored, played)
+    share = _REGRET_ROUNDING if name == "regret" else _OTHER_ROUNDING
+    size = np.abs(stored[np.isfinite(stored)]).max(initial=0)
+    return np.allclose(stored, played, rtol=0, atol=share * size, equal_nan=True)
+
+
+def _samples(shelf: Shelf, points: Mapping[str, Member]) -> Iterator[tuple[Chunk, list[str]]]:
+    """The first finished chunks of each point in each block, with the points' keys."""
+    seeds: Counter[tuple[int, str]] = Counter()
+    for block, cell, played in shelf.finished_cells():
+        alike = defaultdict(list)
+        for key in played:
+            if key in points and seeds[block, key] < _FEWEST_SEEDS:
+                seeds[block, key] += len(cell.seeds)
+                alike[id(points[key][0])].append(key)
+        for keys in alike.values():
+            members = [points[key][1] for key in keys]
+            yield Chunk(cell.number, 0, members, cell.seeds, cell.shape), keys
+
+
+def first_departure(shelf: Shelf, points: Mapping[str, Member], runner: Runner) -> str | None:
+    """Where the stored runs of ``points`` differ by more than rounding from those played now."""
+    reduce, found = shelf.entry["layout"]["reduce"], []
+    families: list[Family] = []
+    chunks, keys_of, shapes = [], {}, {}
+    for chunk, keys in _samples(shelf, points):
+        family = points[keys[0]][0]
+        if not families or family is not families[-1]:
+            families.append(family)
+        if (wanted := (family.program, chunk.shape)) not in shapes:
+            shapes[wanted] = runner.plan(family.program, *chunk.shape, chunk.shape).shape
+        chunks.append(chunk._replace(family=len(families) - 1, shape=shapes[wanted]))
+        keys_of[chunk.number, len(families) - 1] = keys
+
+    def compare(chunk: Chunk, records: Records) -> None:
+        stored = shelf.runs_in(chunk.number)
+        compared = 0 if reduce else slice(None)  # of moments, the mean
+        for row, key in enumerate(keys_of[chunk.number, chunk.family]):
+            for name, own in stored[key].items():
+                if not _agree(name, own[compared], records[name][row, compared]):
+                    found.append(f"another {name}" + ("" if key == "[]" else f" at {key}"))
+
+    if chunks:
+        runner.execute(families, reduce, (chunk for chunk in chunks if not found), compare)
+    return min(found, default=None)
