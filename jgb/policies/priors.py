@@ -205,6 +205,7 @@ class FeaturePrior(Prior):
     """The means are linear in ``features`` [N, J], with precision λI on the coefficients."""
 
     features: Float[Array, "N J"] = array("arms", "features")
+    basis_origin: Array | None = None  # of the basis whose vectors these are, for stores
 
     @property
     def n_arms(self) -> int:
@@ -288,4 +289,6 @@ def linear_prior(source: Any) -> Prior:
         return IndependentPrior(graph.n_nodes, Labels(graph.labels))
     if isinstance(source, Basis) and source.rank == source.n_nodes:
         return IndependentPrior(source.n_nodes, source.labels)
-    return FeaturePrior(source.vectors if isinstance(source, Basis) else source)
+    if isinstance(source, Basis):
+        return FeaturePrior(source.vectors, source.origin)
+    return FeaturePrior(source)

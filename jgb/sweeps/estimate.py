@@ -8,10 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jgb.core.recording import Recording
-from jgb.sweeps.execute import Chunk, ChunkPlayer
+from jgb.sweeps.execute import Chunk, ChunkPlayer, Machine
 from jgb.sweeps.families import Family
 from jgb.sweeps.job import Job, plan_jobs
-from jgb.sweeps.manifest import entry_of
 from jgb.sweeps.plan import LONG_WORK, Plan, plan_batch, typical_points, work
 from jgb.sweeps.resources import Resources
 from jgb.sweeps.store import Store
@@ -46,8 +45,8 @@ def _seconds_a_run(job: Job, family: Family, plan: Plan, device: Any) -> float:
     return min(times) * horizon / played / (points * seeds)
 
 
-def _finished_runs(jobs: list[Job], store: Store) -> list[int]:
-    shelves = store.compare(list(map(entry_of, jobs)))[1]
+def _finished_runs(jobs: list[Job], store: Store, resources: Resources) -> list[int]:
+    shelves = store.compare(jobs, Machine(resources, 1, stored=False))[1]
     return [
         0 if shelf.is_outdated(job) else shelf.finished_runs(job.layout)
         for job, shelf in zip(jobs, shelves, strict=True)
@@ -77,7 +76,9 @@ def estimate(
     """
     shard, resources = check_shard(shard, store), Resources.of(memory)
     jobs = plan_jobs(policy, env, horizon, seeds, grid, record, rounds, reduce)
-    finished = [0] * len(jobs) if store is None else _finished_runs(jobs, Store(store, shard))
+    finished = [0] * len(jobs)
+    if store is not None:
+        finished = _finished_runs(jobs, Store(store, shard), resources)
     threads = 0 if client is None else sum(client.nthreads().values())
     runs, seconds, working_bytes = 0, 0.0, 0
     for job, done in zip(jobs, finished, strict=True):

@@ -1,6 +1,7 @@
 """Grouping grid points into families that share a program and its large arrays."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 
 from jgb.core.loop import size_in_bytes
 from jgb.core.recording import Recording
+from jgb.core.tracing import holds_users_code
 from jgb.graphs.caching import array_digest
 from jgb.sweeps.grid import Point
 from jgb.sweeps.program import Program, varying_bytes
@@ -46,10 +48,14 @@ def _outline(leaf: Any) -> jax.ShapeDtypeStruct:
 def families(points: Sequence[Point], recording: Recording) -> list[Family]:
     """Split ``points`` so that each large array, given or prepared, exists once in a family."""
     groups: dict[Program, list[tuple[int, list[Any]]]] = defaultdict(list)
+    # Users' code can read the labels, which programs are not compared by.
+    traced = functools.cache(lambda program, labels: program.traced())
     for index, point in enumerate(points):
         leaves, structure = jax.tree.flatten((point.policy, point.env))
         outlines = tuple(map(_outline, leaves))
         program = Program(structure, outlines, (), point.spec, recording, jax.enable_x64.value)
+        if holds_users_code((point.policy, point.env)):
+            program = traced(program, tuple(point.spec.labels.names or ()))
         groups[program].append((index, leaves))
     return [family for program, group in groups.items() for family in _split(program, group)]
 

@@ -16,6 +16,7 @@ from jgb.core.pairing import prepare
 from jgb.core.policy import Policy
 from jgb.core.recording import Recording
 from jgb.core.setting import Spec
+from jgb.core.tracing import Trace, compiled_for, trace
 from jgb.kernels.draws import THREEFRY
 
 _WIDE_VECTORS: Any = {"xla_cpu_prefer_vector_width": 512}  # bits, where the CPU has them
@@ -50,6 +51,16 @@ class Program:
     spec: Spec
     recording: Recording
     x64: bool
+    code: Trace | None = None  # what the pair traced to, if it holds users' code
+
+    def traced(self) -> "Program":
+        """This program, known by what its users' code traces to now."""
+
+        def one_run(leaves: Any, key: Array) -> dict[str, Array]:
+            return play(*self.first_point(leaves), key, self.spec, self.recording).records
+
+        key = jax.random.key(0, impl=THREEFRY)
+        return dataclasses.replace(self, code=trace(one_run, self.leaves, key))
 
     def prepared(self, leaves: Sequence[Any], varying: Sequence[Any]) -> tuple[Policy, Environment]:
         own = dict(zip(self.varying, varying, strict=True))
@@ -103,14 +114,17 @@ def varying_bytes(program: Program) -> tuple[int | None, ...]:
         return probe(anchor, [jnp.asarray(part) for part in parts])
 
     anchor = jax.ShapeDtypeStruct((1,), jnp.int32)
-    jax.eval_shape(jax.vmap(one_point, (None, 0, 0)), program.leaves, anchor, program.stacked(1))
+    points = jax.vmap(one_point, (None, 0, 0))
+    with compiled_for(program.code):
+        jax.eval_shape(points, program.leaves, anchor, program.stacked(1))
     return tuple(sizes)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def prepare_shared(program: Program, leaves: tuple[Any, ...]) -> list[Array | None]:
     """The prepared leaves that all points share, and None for the others."""
-    policy, _ = program.first_point(leaves)
+    with compiled_for(program.code):
+        policy, _ = program.first_point(leaves)
     parts = zip(jax.tree.leaves(policy), varying_bytes(program), strict=True)
     return [jnp.asarray(part) if size is None else None for part, size in parts]
 
@@ -125,7 +139,8 @@ def outline(program: Program) -> Outline:
         alone.append(runs_alone(policy))
         return play(policy, env, jax.random.key(0, impl=THREEFRY), program.spec, program.recording)
 
-    run = jax.eval_shape(one_run, program.leaves)
+    with compiled_for(program.code):
+        run = jax.eval_shape(one_run, program.leaves)
     return Outline(run.records, size_in_bytes(run.state), alone[0])
 
 
@@ -136,5 +151,6 @@ def compile_batch(program: Program, shape: Shape, device: Any) -> jax.stages.Com
     seeds = jax.ShapeDtypeStruct((shape.seeds,), jnp.uint32)
     place = jax.sharding.make_single_device_sharding(device)
     batch = jax.jit(functools.partial(program.play, points=shape.points), in_shardings=place)
-    lowered = batch.lower(program.leaves, shared, program.stacked(shape.points), seeds)
+    with compiled_for(program.code):
+        lowered = batch.lower(program.leaves, shared, program.stacked(shape.points), seeds)
     return lowered.compile(_WIDE_VECTORS if device.platform == "cpu" else None)
