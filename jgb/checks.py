@@ -19,6 +19,13 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def check_same_index(names: str, *columns: Any) -> None:
+    """Raise if pandas columns that are read side by side would pair other labels."""
+    indices = [column.index for column in columns if hasattr(column, "iloc")]
+    if not all(index.equals(indices[0]) for index in indices[1:]):
+        raise ValueError(f"{names} must have the same index, in one order")
+
+
 def check_values(
     name: str, value: Any, least: Any = -np.inf, most: Any = np.inf, above: Any = -np.inf
 ) -> None:

@@ -16,6 +16,7 @@ class Actions(Checked):
     """One arm, given by its index."""
 
     several_arms: ClassVar[bool] = False
+    equal_sizes: ClassVar[bool] = True  # all actions have as many arms
     axes: ClassVar[tuple[str, ...]] = ()  # the names of the axes that `total` leaves
 
     def total(self, values: Float[Array, "K"], action: Array) -> Array:
@@ -25,6 +26,10 @@ class Actions(Checked):
     def valid(self, action: Array, n_arms: int) -> Array | bool:
         """Whether ``action`` names arms that exist."""
         return (action >= 0) & (action < n_arms)
+
+    def within(self, action: Array, available: Bool[Array, "K"]) -> Array:
+        """Whether ``action`` keeps to the arms that are ``available``."""
+        return self.total(available, action)
 
     def best(self, losses: Float[Array, "K"]) -> Array:
         """An action with the least total loss."""
@@ -56,6 +61,9 @@ class ArmSets(Actions):
 
     def valid(self, action: Array, n_arms: int) -> bool:
         return True
+
+    def within(self, action: Array, available: Bool[Array, "K"]) -> Array:
+        return (available | ~action.astype(bool)).all()
 
     @abc.abstractmethod
     def best(self, losses: Float[Array, "K"]) -> Bool[Array, "K"]:

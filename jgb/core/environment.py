@@ -72,4 +72,4 @@ def reveal(
     observed = actions.observed(graph.graph, action)
     seen = observed * jnp.broadcast_to(outcomes, observed.shape)
     own = actions.total(outcomes if spec.self_loops else seen, action)
-    return Feedback(own, observed, seen, graph.after_acting(spec), scale)
+    return Feedback(own, observed, seen, graph.after_acting(spec), scale, blurred=spec.blurred)

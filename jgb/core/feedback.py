@@ -28,12 +28,14 @@ class Truth(NamedTuple):
     """Every arm's outcome in one round [K]. No policy sees it.
 
     If ``means`` [K] is given, the outcomes are i.i.d. and regret is measured on the means:
-    against ``target`` if that is given too, and otherwise against the best action.
+    against ``target`` if that is given too, and otherwise against the best action on offer.
+    ``finite`` says whether the outcomes are numbers, which saves drawing one that no policy reads.
     """
 
     outcomes: Float[Array, "K"]
     means: Float[Array, "K"] | None = None
     target: Float[Array, ""] | None = None
+    finite: Array | bool | None = None
 
 
 class Signals(NamedTuple):
@@ -57,11 +59,25 @@ class Feedback(eqx.Module):
     scale: Scale
     anchor: Float[Array, ""] | None = None
     signals: Signals | None = None
+    blurred: bool = eqx.field(static=True, default=False)
+
+    def _as_rewards(self, outcomes: Array) -> Array:
+        if self.blurred:
+            raise ValueError(
+                "these rewards differ by too little of their size for float32; read "
+                "feedback.loss, feedback.losses or feedback.relative_reward, or enable float64"
+            )
+        return self.scale.reward(outcomes)
 
     @property
     def reward(self) -> Float[Array, "*agents"]:
         """The played arm's reward."""
-        return self.scale.reward(self.outcome)
+        return self._as_rewards(self.outcome)
+
+    @property
+    def relative_reward(self) -> Float[Array, "*agents"]:
+        """The played arm's reward less a constant of the run, with every digit of its changes."""
+        return -self.outcome if self.scale.losses else self.outcome
 
     @property
     def loss(self) -> Float[Array, "*agents"]:
@@ -71,7 +87,7 @@ class Feedback(eqx.Module):
     @property
     def rewards(self) -> Float[Array, "*agents K"]:
         """The revealed rewards, and 0 elsewhere."""
-        return self.observed * self.scale.reward(self.outcomes)
+        return self.observed * self._as_rewards(self.outcomes)
 
     @property
     def losses(self) -> Float[Array, "*agents K"]:

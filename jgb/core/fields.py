@@ -13,7 +13,10 @@ import numpy as np
 from jaxtyping import Array
 
 from jgb.checks import check_count, check_values, is_concrete
+from jgb.core.labelled import without_labels
+from jgb.core.precision import remainder_of
 from jgb.graphs.graph import is_graph
+from jgb.graphs.labels import DataLabels, Labels
 
 Number = float | Array
 
@@ -25,8 +28,21 @@ class Choice(str):
     __slots__ = ()
 
 
-def _field(default: Any, check: Callable[[str, Any], None], **options: Any) -> Any:
-    return eqx.field(default=default, metadata={"check": check}, **options)
+@dataclasses.dataclass(frozen=True)
+class Given:
+    """An array over the arms on its way into a field, with what the array cannot hold."""
+
+    values: Array
+    arm_axes: tuple[int, ...]
+    labels: DataLabels | None
+    remainder: Array | None
+    column_labels: Labels | None = None  # of a frame, whatever its columns are
+
+
+def _field(
+    default: Any, check: Callable[[str, Any], None], arm_axes: tuple[int, ...] = (), **options: Any
+) -> Any:
+    return eqx.field(default=default, metadata={"check": check, "arm_axes": arm_axes}, **options)
 
 
 def number(
@@ -84,23 +100,32 @@ def as_floats(value: Any) -> Array:
         return jnp.asarray(np.asarray(value, float) if is_concrete(value) else value, float)
 
 
-def array(*axes: str, **limits: float) -> Any:
-    """A field for a non-empty array with the named ``axes`` and entries within ``limits``."""
+def array(*axes: str, exact: bool = False, **limits: float) -> Any:
+    """A field for a non-empty array with the named ``axes`` and entries within ``limits``.
 
-    def convert(value: Any) -> Array:
-        labelled = len(axes) == 1 and hasattr(value, "keys")
-        if labelled and (isinstance(value, dict) or list(value.keys()) != list(range(len(value)))):
-            raise ValueError("put labelled values in arm order first, with graph.align(values)")
+    Labels along an axis "arms" are kept, and if ``exact``, so is what rounding takes.
+    """
+    arm_axes = tuple(axis for axis, name in enumerate(axes) if name == "arms")
+
+    def convert(value: Any) -> Array | Given:
         if is_graph(value):
             raise TypeError("this takes a matrix, such as graph.adjacency.toarray(), not a graph")
-        return as_floats(value)
+        numbers, labels = without_labels(value, axes)
+        if not arm_axes:
+            return as_floats(numbers)
+        if not is_concrete(numbers):
+            return Given(as_floats(numbers), arm_axes, labels, None)
+        numbers = np.asarray(numbers, float)
+        remainder = remainder_of(numbers) if exact else None
+        columns = Labels(tuple(value.columns)) if hasattr(value, "columns") else None
+        return Given(as_floats(numbers), arm_axes, labels, remainder, columns)
 
     def check(name: str, value: Array) -> None:
         if value.ndim != len(axes) or not value.size:
             raise ValueError(f"{name} must have shape [{', '.join(axes)}], not {value.shape}")
         check_values(name, value, **limits)
 
-    return _field(dataclasses.MISSING, check, converter=convert)
+    return _field(dataclasses.MISSING, check, arm_axes, converter=convert)
 
 
 def interval(default: tuple[float, float] | None = None) -> Any:
@@ -123,6 +148,11 @@ def interval(default: tuple[float, float] | None = None) -> Any:
     return _field(default, check, converter=convert, kw_only=True)
 
 
+def built(**options: Any) -> Any:
+    """A field for what a constructor made of its arguments, which a grid cannot set."""
+    return eqx.field(metadata={"built": True}, **options)
+
+
 def derived() -> Any:
     """A field that ``survey`` or ``prepare`` fills in."""
     return eqx.field(default_factory=lambda: None, init=False, repr=False)
@@ -137,7 +167,16 @@ class Checked(eqx.Module):
     def __check_init__(self) -> None:
         self._check_fields([field.name for field in dataclasses.fields(self)])
 
+    def _keep(self, name: str, given: Given) -> None:
+        raise TypeError(f"{type(self).__name__} has an array over the arms, so it must be ArmData")
+
+    def _unpack(self, names: list[str]) -> None:
+        for name in names:
+            if isinstance(given := vars(self).get(name), Given):
+                self._keep(name, given)
+
     def _check_fields(self, names: list[str]) -> None:
+        self._unpack(names)
         for name in names:
             if check := self.__dataclass_fields__[name].metadata.get("check"):
                 check(f"{type(self).__name__}.{name}", getattr(self, name))

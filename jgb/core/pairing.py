@@ -6,10 +6,10 @@ from typing import TypeVar
 import jax
 
 from jgb.checks import check_count
+from jgb.core.arm_data import in_arm_order, unlabelled
 from jgb.core.environment import Environment
 from jgb.core.policy import Policy
 from jgb.core.setting import Known, Pool, Spec
-from jgb.graphs.labels import Labels
 
 AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 _MAX_HORIZON = 2**31 - 2
@@ -21,6 +21,12 @@ def check_types(policy: Policy, env: Environment) -> None:
         if not isinstance(part, kind):
             raise TypeError(f"expected an instance of jgb.{kind.__name__}, not {part!r:.80}")
         part.validate()
+        for path, leaf in jax.tree.leaves_with_path(part):
+            if hasattr(leaf, "to_numpy"):
+                raise TypeError(
+                    f"{type(part).__name__}{jax.tree_util.keystr(path)} holds labelled data; "
+                    "give it an array in arm order, such as graph.align(values)"
+                )
 
 
 def _disclosed(env: Environment, spec: Spec) -> Pool | None:
@@ -29,22 +35,25 @@ def _disclosed(env: Environment, spec: Spec) -> Pool | None:
 
 def pair(
     policy: AnyPolicy, env: Environment, horizon: int, given: int = 0
-) -> tuple[AnyPolicy, Spec]:
-    """The host stage: refuse a pairing that cannot work, and let the policy survey the graphs."""
+) -> tuple[AnyPolicy, Environment, Spec]:
+    """The host stage: refuse a pairing that cannot work, and let the policy survey the graphs.
+
+    Both come back with their data in arm order, and the labels in the spec alone.
+    """
     check_count("horizon", horizon)
     if horizon > _MAX_HORIZON:
         raise ValueError(f"horizon can be at most {_MAX_HORIZON:,}, not {horizon:,}")
     spec = env.spec(int(horizon))
     several = policy.actions.several_arms or spec.reveals != "own" or spec.anchored or spec.signals
-    labels = spec.labels
-    for part in jax.tree.leaves(policy, is_leaf=lambda part: isinstance(part, Labels)):
-        if isinstance(part, Labels):
-            labels = labels.joined(part, "the environment and the policy's graph")
-    spec = dataclasses.replace(spec, several_arms=several, labels=labels, given=given)
+    policy, env, labels = in_arm_order(policy, env, spec.labels, spec.n_arms)
     if need := policy.needs.unmet(spec):
         raise ValueError(f"{type(policy).__name__} needs {need}")
     with jax.ensure_compile_time_eval():
-        return policy.survey(spec, _disclosed(env, spec)), spec
+        blurred = env.scale().blurs_rewards()
+        spec = dataclasses.replace(
+            spec, several_arms=several, labels=labels, given=given, blurred=blurred
+        )
+        return *unlabelled((policy.survey(spec, _disclosed(env, spec)), env)), spec
 
 
 def prepare(policy: AnyPolicy, env: Environment, spec: Spec) -> AnyPolicy:

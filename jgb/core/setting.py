@@ -1,17 +1,22 @@
 """What a policy is told before a run, and what it may ask for."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from jgb.checks import is_concrete
 from jgb.core.fields import Number
+from jgb.core.precision import Precise
 from jgb.graphs.labels import Labels
 from jgb.kernels.adjacency import Adjacency
 from jgb.kernels.arithmetic import take
+
+_FEWEST_STEPS = 2**8  # of rounding across the rewards' range, for a policy to learn from them
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,8 +33,9 @@ class Spec:
     signals: bool = False  # side observations come as noisy signals
     restricted: bool = False  # some arms are unavailable in some rounds
     several_arms: bool = False  # a round can involve the outcomes of more than one arm
-    labels: Labels = dataclasses.field(default_factory=Labels)
+    labels: Labels = dataclasses.field(default_factory=Labels, compare=False)
     given: int = 0  # observations that come before round 1
+    blurred: bool = False  # rewards differ by too little of their size for one float to tell
 
     @property
     def pulls(self) -> int:
@@ -73,7 +79,8 @@ class Scale(eqx.Module):
 
     ``bounds`` is the range of the arms' means and ``support`` that of single outcomes, or None if
     those are unbounded. ``noise`` is their sub-Gaussian scale, and ``side_noise`` bounds the
-    noise of weighted side observations.
+    noise of weighted side observations. If there is an ``origin``, then outcomes, means, ``bounds``
+    and ``support`` are all measured from it, which keeps their differences in float32.
     """
 
     bounds: tuple[Number, Number] = (0.0, 1.0)
@@ -81,10 +88,39 @@ class Scale(eqx.Module):
     noise: Number = 0.0
     losses: bool = eqx.field(static=True, default=False)
     side_noise: Number = 0.0
+    origin: Number | None = None
+
+    def absolute(self, outcome: Any) -> Any:
+        """Outcomes measured from 0."""
+        return outcome if self.origin is None else outcome + self.origin
 
     def reward(self, outcome: ArrayLike) -> Array:
         """Outcomes as rewards. A loss ℓ is the reward 1 − ℓ."""
+        outcome = self.absolute(outcome)
         return jnp.asarray(1 - outcome if self.losses else outcome)
+
+    @property
+    def shifts_rewards(self) -> bool:
+        """Whether a constant is added to make a reward, which can round its differences away."""
+        return self.losses or self.origin is not None
+
+    def precise_reward(self, outcome: Any) -> Precise:
+        """Outcomes as rewards that keep their differences, however far from 0 they are."""
+        origin = 0.0 if self.origin is None else self.origin
+        if not self.losses:
+            return Precise(origin, outcome)
+        base = 1 - origin
+        lost = jnp.where(jnp.abs(origin) > 1, 1 - (base + origin), (1 - base) - origin)
+        return Precise(base, lost - outcome)
+
+    def blurs_rewards(self) -> bool:
+        """Whether one float for each reward would lose much of their differences. On the host."""
+        if not self.shifts_rewards or not is_concrete(self):
+            return False
+        low, high = (np.asarray(end, float) for end in self.support or self.bounds)
+        size = np.abs(np.asarray(self.absolute(low), float) - self.losses)
+        step, spread = size * np.finfo(jnp.result_type(float)).eps, high - low
+        return bool(np.any((spread > 0) & (np.maximum(spread, self.noise) < _FEWEST_STEPS * step)))
 
     def loss(self, outcome: Array) -> Array:
         """Outcomes as losses in [0, 1]. Unbounded ones are clipped to the range of the means."""
@@ -95,7 +131,8 @@ class Scale(eqx.Module):
 
     def unshifted_loss(self, outcome: Array) -> Array:
         """Outcomes as losses of about unit size, with 0 kept at 0. Rewards become negative."""
-        size = jnp.maximum(*map(jnp.abs, self.support or self.bounds))
+        size = jnp.maximum(*(jnp.abs(self.absolute(end)) for end in self.support or self.bounds))
+        outcome = self.absolute(outcome)
         return (outcome if self.losses else -outcome) / jnp.where(size > 0, size, 1)
 
     @property

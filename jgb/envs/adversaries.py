@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -87,7 +86,8 @@ class History(NamedTuple):
 class Adversary(_UnitLosses):
     """Your own ``function(history, key)`` sets each round's losses [K], within [0, 1].
 
-    ``history`` is a `History`, and the function must be traceable by JAX.
+    ``history`` is a `History`, and the function must be traceable by JAX. A loss outside [0, 1],
+    at any arm, fails the run: its regret is NaN from that round on.
 
     >>> import jax, jgb
     >>> env = jgb.Adversary(3, lambda history, key: history.counts == history.counts.max())
@@ -111,7 +111,6 @@ class Adversary(_UnitLosses):
         losses = jnp.asarray(self.function(history, noise), float)
         if losses.shape != (self.arms,):
             raise ValueError(f"the adversary must return {self.arms} losses, not {losses.shape}")
-        valid = ((losses >= 0) & (losses <= 1)).all()
-        losses = eqx.error_if(losses, ~valid, "the adversary returned a loss outside [0, 1]")
+        losses = jnp.where((losses >= 0) & (losses <= 1), losses, jnp.nan)
         actions, counts = state.actions.at[t - 1].set(action), state.counts.at[action].add(1)
         return history._replace(actions=actions, counts=counts, losses=losses), Truth(losses)

@@ -40,6 +40,8 @@ class Catalogue(Wrapper):
         spec = self.env.spec(horizon)
         if (distinct := self.known if self.repeats else max(horizon, self.known)) > spec.n_arms:
             raise ValueError(f"{distinct} rounds need distinct arms, but there are {spec.n_arms}")
+        if spec.restricted:
+            raise ValueError("Catalogue needs an environment that offers every arm in every round")
         return dataclasses.replace(spec, restricted=bool(self.known) or not self.repeats)
 
     def init(self, spec: Spec, key: PRNGKeyArray) -> Shelf:
@@ -50,7 +52,7 @@ class Catalogue(Wrapper):
 
     def available(self, state: Shelf, t: Round) -> Array | None:
         if self.repeats and not self.known:
-            return None
+            return self.env.available(state.inner, t)
         return jnp.where(t <= self.known, state.turn == t, ~state.played | self.repeats)
 
     def step(

@@ -114,7 +114,7 @@ class GraphFeedback(Wrapper):
         check_bandit_feedback(self, outcomes)
         return dataclasses.replace(
             graphs,
-            labels=graphs.labels.joined(outcomes.labels, "the feedback graph and the environment"),
+            labels=outcomes.labels,
             graph_shown=self.shown,
             anchored=outcomes.anchored,
             restricted=outcomes.restricted,

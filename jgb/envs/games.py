@@ -9,15 +9,17 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jgb.checks import check_values, is_concrete
+from jgb.core.arm_data import ArmData, graph_labels
 from jgb.core.environment import Environment, reveal
 from jgb.core.feedback import Shown, Truth
-from jgb.core.fields import Checked, array
+from jgb.core.fields import Checked, Given, array
 from jgb.core.pairing import pair, prepare
 from jgb.core.policy import Policy, Round
 from jgb.core.setting import Scale, Spec
 from jgb.envs.adversaries import played_distribution
 from jgb.envs.feedback import FullFeedback
 from jgb.envs.stochastic import BernoulliLosses
+from jgb.graphs.labels import Labels
 from jgb.kernels.adjacency import Implied
 from jgb.kernels.arithmetic import RunningSum, dot, take
 
@@ -117,7 +119,7 @@ class _Learner(Opponent):
     def _seat(self, columns: int, horizon: int) -> _Seat:
         view: Environment = BernoulliLosses(jnp.zeros(columns), bounds=(0.0, 1.0))
         view = FullFeedback(view) if self.policy.needs.all_losses else view
-        policy, spec = pair(self.policy, view, horizon)
+        policy, view, spec = pair(self.policy, view, horizon)
         return _Seat(prepare(policy, view, spec), spec)
 
     def fit(self, columns: int, horizon: int) -> None:
@@ -158,7 +160,7 @@ class GameState(NamedTuple):
     columns: RunningSum
 
 
-class MatrixGame(Environment):
+class MatrixGame(Environment, ArmData):
     """The learner picks a row of ``matrix`` [K, M] and loses the entry in the opponent's column.
 
     The matrix is rescaled to [0, 1], as `losses`. ``opponent`` is `BestResponse`, a list of columns
@@ -166,17 +168,46 @@ class MatrixGame(Environment):
     ``column_strategy`` [M], each averaged over the rounds so far, and their ``duality_gap``.
     """
 
-    matrix: Float[Array, "K M"] = array("rows", "columns")
-    opponent: Opponent = eqx.field(converter=_opponent, default=BestResponse())
+    matrix: Float[Array, "K M"] = array("arms", "columns", exact=True)
+    opponent: Opponent = eqx.field(
+        converter=_opponent, default=BestResponse(), metadata={"about_arms": False}
+    )
+    column_labels: Labels | None = eqx.field(
+        default=None, init=False, repr=False, metadata={"about_arms": False}
+    )
+
+    def _keep(self, name: str, given: Given) -> None:
+        super()._keep(name, given)
+        object.__setattr__(self, "column_labels", given.column_labels)
+
+    def _check_columns(self) -> None:
+        """Raise if the opponent would go by position where it could mean the columns' labels."""
+        if (own := self.column_labels) is None:
+            return
+        graph_labels(
+            self.opponent,
+            own,
+            self.matrix.shape[1],
+            "the matrix's columns and the opponent's graph",
+        )
+        numbers = Labels(range(self.matrix.shape[1]))
+        ambiguous = not own.are_positions and (numbers.places_in(own) >= 0).any()
+        if ambiguous and isinstance(self.opponent, FixedOpponent):
+            raise ValueError(
+                "the opponent's columns could be positions or the matrix's labels; "
+                "give positions, and the matrix as an array"
+            )
 
     @property
     def losses(self) -> Float[Array, "K M"]:
         """The matrix on [0, 1]."""
-        low, high = self.matrix.min(), self.matrix.max()
-        return (self.matrix - low) / jnp.where(high > low, high - low, 1)
+        matrix = self.measured("matrix")
+        low, high = matrix.min(), matrix.max()
+        return (matrix - low) / jnp.where(high > low, high - low, 1)
 
     def spec(self, horizon: int) -> Spec:
         rows, columns = self.matrix.shape
+        self._check_columns()
         self.opponent.fit(columns, horizon)
         return Spec(rows, horizon)
 

@@ -5,7 +5,7 @@ import dataclasses
 import zlib
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import equinox as eqx
 import jax
@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jgb.checks import check_values, is_concrete
 from jgb.core.feedback import Shown
-from jgb.core.fields import Checked, array, as_floats
+from jgb.core.fields import Checked, array, as_floats, built
 from jgb.core.policy import Round
 from jgb.core.setting import Pool, Spec
 from jgb.graphs.device import stack_adjacencies, unstack_adjacencies
@@ -66,13 +66,17 @@ class _Stack(eqx.Module):
             raise ValueError("there must be at least one feedback graph")
         if not is_concrete(listed):
             dense = (jnp.stack(listed) != 0).astype(float)
-            return cls(dense, dense.shape[-1], self_loops=False, complete=False)
-        first, *others = map(as_graph, listed)
+            return cls(dense, dense.shape[-1], False, False, Labels(range(dense.shape[-1])))
+        first, *others = made = list(map(as_graph, listed))
+        bare = [not is_graph(graph) and not hasattr(graph, "columns") for graph in listed]
+        if any(bare) and not all(Labels(graph.labels).are_positions for graph in made):
+            raise ValueError("a bare matrix has no labels to match; give all graphs the same nodes")
         aligned = [first, *(_in_order_of(first, graph) for graph in others)]
         size = first.n_nodes
         loops = all(graph.adjacency.diagonal().all() for graph in aligned)
         complete = all(graph.without_loops().adjacency.nnz == size**2 - size for graph in aligned)
-        return cls(stack_adjacencies(aligned), size, loops, complete, Labels(first.labels))
+        labels = Labels(range(size) if all(bare) else first.labels)
+        return cls(stack_adjacencies(aligned), size, loops, complete, labels)
 
     @property
     def count(self) -> int:
@@ -142,13 +146,8 @@ class _Listed(GraphSource):
     def describe(self, horizon: int) -> Spec:
         stack = self.stack
         reveals_all = stack.complete and stack.self_loops
-        return Spec(
-            stack.size,
-            horizon,
-            "all" if reveals_all else "graph",
-            self_loops=stack.self_loops,
-            labels=stack.labels,
-        )
+        reveals: Literal["all", "graph"] = "all" if reveals_all else "graph"
+        return Spec(stack.size, horizon, reveals, self_loops=stack.self_loops)
 
     def with_loops(self) -> Self:
         return self.replace(stack=self.stack.with_loops())
@@ -180,7 +179,7 @@ class GraphSequence(_Listed):
     A graph that is listed several times is stored once.
     """
 
-    order: Int[Array, "T"]
+    order: Int[Array, "T"] = built()  # it indexes the graphs as they were renumbered
 
     def __init__(self, graphs: Sequence[Any], order: ArrayLike | None = None) -> None:
         listed = _listed(graphs)
@@ -195,7 +194,7 @@ class GraphSequence(_Listed):
             self.order = jnp.asarray(np.array([place[id(graph)] for graph in listed])[chosen])
 
     def replace(self, **changes: Any) -> Self:
-        if "order" in changes:  # the stored one indexes the graphs as they were renumbered
+        if "order" in changes:
             raise ValueError("for another order, build a new GraphSequence")
         return super().replace(**changes)
 
@@ -220,7 +219,7 @@ class GraphPool(_Listed):
 
     def __init__(self, graphs: Sequence[Any], weights: ArrayLike | None = None) -> None:
         self.stack = _Stack.of(graphs)
-        self.weights = as_floats(np.ones(self.stack.count) if weights is None else weights)
+        self.weights = np.ones(self.stack.count) if weights is None else weights  # type: ignore[assignment]
 
     def check(self) -> None:
         graphs = self.stack.count

@@ -1,7 +1,7 @@
 """Problems built for a graph: the hardest ones, and ones whose losses are smooth on it."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -9,12 +9,15 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from numpy.typing import NDArray
 
 from jgb.checks import check_count, check_values
+from jgb.core.arm_data import ArmData
 from jgb.core.environment import Environment
 from jgb.core.feedback import Truth
-from jgb.core.fields import array, as_floats
+from jgb.core.fields import array
 from jgb.core.policy import Round
+from jgb.core.precision import from_origin
 from jgb.core.setting import Scale, Spec
 from jgb.envs.feedback import GraphFeedback
+from jgb.envs.stochastic import coin_scale
 from jgb.graphs.basis import eigenbasis
 from jgb.graphs.device import stack_adjacencies
 from jgb.graphs.graph import Graph, as_graph
@@ -24,19 +27,20 @@ from jgb.kernels.arithmetic import take
 from jgb.kernels.greedy import greedy_independent_set
 
 
-class HiddenWorld(Environment):
+class HiddenWorld(Environment, ArmData):
     """Bernoulli losses whose means are one row of ``worlds`` [W, K], drawn once for each run."""
 
-    worlds: Float[Array, "W K"] = array("worlds", "arms", least=0, most=1)
+    worlds: Float[Array, "W K"] = array("worlds", "arms", exact=True, least=0, most=1)
 
     def spec(self, horizon: int) -> Spec:
         return Spec(self.worlds.shape[1], horizon)
 
     def scale(self) -> Scale:
-        return Scale((self.worlds.min(), self.worlds.max()), (0.0, 1.0), noise=0.5, losses=True)
+        worlds = self.measured("worlds")
+        return coin_scale((worlds.min(), worlds.max()), True, self.origin)
 
     def init(self, spec: Spec, key: PRNGKeyArray) -> Float[Array, "K"]:
-        return take(self.worlds, jax.random.randint(key, (), 0, len(self.worlds)))
+        return take(self.measured("worlds"), jax.random.randint(key, (), 0, len(self.worlds)))
 
     def draw(self, spec: Spec, key: PRNGKeyArray) -> Float[Array, "K"]:
         return draws.uniform(key, (spec.n_arms,))
@@ -44,7 +48,8 @@ class HiddenWorld(Environment):
     def step(
         self, state: Array, t: Round, noise: Array, action: Array, probabilities: Any
     ) -> tuple[Array, Truth]:
-        return state, Truth((noise < state).astype(float), state)
+        coins = (noise < (state if self.origin is None else state + self.origin)).astype(float)
+        return state, Truth(from_origin(coins, None, self.origin), state, finite=True)
 
 
 def _strong_worlds(graph: Graph, horizon: int, gap: float | None) -> NDArray:
@@ -87,7 +92,7 @@ def lower_bound_instance(graph: Graph, horizon: int, gap: float | None = None) -
             break
     else:
         worlds = _strong_worlds(graph, horizon, gap)
-    return GraphFeedback(HiddenWorld(as_floats(worlds)), graph, self_loops=False)
+    return GraphFeedback(HiddenWorld(cast(Array, worlds)), graph, self_loops=False)
 
 
 def smooth_losses(

@@ -7,23 +7,23 @@ from typing import Any
 import equinox as eqx
 from jaxtyping import Array
 
+from jgb.core.arm_data import ArmData
 from jgb.core.environment import Environment
 from jgb.core.feedback import Truth
 from jgb.core.fields import Number, count, interval, number
 from jgb.core.policy import Round
 from jgb.core.setting import Scale, Spec
 from jgb.graphs.graph import Graph
-from jgb.graphs.labels import Labels
+from jgb.graphs.labels import DataLabels, Labels
 
 
-class Live(Environment):
+class Live(Environment, ArmData):
     """Arms whose outcomes you report to a `jgb.Player`.
 
     ``arms`` is a `Graph`, a list of labels or a count. Outcomes lie within ``bounds``, and are
     rewards unless ``losses``. ``noise`` is their standard deviation at one arm, if you know it.
     """
 
-    labels: Labels
     size: int = count()
     bounds: tuple[Number, Number] = interval((0.0, 1.0))
     noise: Number = number(0.0, least=0)
@@ -41,14 +41,16 @@ class Live(Environment):
         names = tuple(listed)
         if len(set(names)) < len(names):
             raise ValueError("two arms have the same label")
-        self.size, self.labels = len(names), Labels(names)
+        self.size = len(names)
+        self.labels = Labels(listed) if isinstance(arms, Integral) else DataLabels(names)
         self.bounds, self.noise, self.losses = bounds, noise, losses
 
     def spec(self, horizon: int) -> Spec:
-        return Spec(self.size, horizon, labels=self.labels)
+        return Spec(self.size, horizon)
 
     def scale(self) -> Scale:
-        return Scale(self.bounds, self.bounds, self.noise, self.losses)
+        bounds = self.measured_bounds()
+        return Scale(bounds, bounds, self.noise, self.losses, origin=self.origin)
 
     def step(
         self, state: None, t: Round, noise: Any, action: Array, probabilities: Any

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jgb.core.actions import Actions
+from jgb.core.arm_data import ArmData
 from jgb.core.feedback import Feedback, Shown, Signals, Truth
 from jgb.core.fields import Number, array, number
 from jgb.core.setting import Scale, Spec
@@ -15,7 +16,7 @@ from jgb.envs.feedback import Wrapper, check_bandit_feedback
 from jgb.kernels.arithmetic import take
 
 
-class NoisyFeedback(Wrapper):
+class NoisyFeedback(Wrapper, ArmData):
     """Playing i also gives, for each arm j, the signal s_ij ℓ_j + (1 − s_ij) ξ_j.
 
     ``weights`` s [K, K] lie in [0, 1], and s_ii counts as 1. ξ is uniform within ±``side_noise``.

@@ -6,17 +6,18 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jgb.checks import check_values, is_concrete
+from jgb.core.arm_data import ArmData
 from jgb.core.environment import Environment
 from jgb.core.feedback import Truth
 from jgb.core.fields import Number, array, interval, number
 from jgb.core.policy import Round
+from jgb.core.precision import from_origin
 from jgb.core.setting import Scale, Spec
 from jgb.kernels import draws
 
 
-class _Stochastic(Environment):
-    means: Float[Array, "K"] = array("arms")
+class _Stochastic(Environment, ArmData):
+    means: Float[Array, "K"] = array("arms", exact=True)
     bounds: tuple[Number, Number] | None = interval()
     losses: ClassVar[bool] = False
 
@@ -26,14 +27,15 @@ class _Stochastic(Environment):
     @abc.abstractmethod
     def _outcomes(self, noise: Array) -> Float[Array, "K"]: ...
 
+    def _is_finite(self) -> Array | bool:
+        return True
+
     def check(self) -> None:
-        if self.bounds is not None and is_concrete(self.bounds):
-            check_values(f"given its bounds, {type(self).__name__}.means", self.means, *self.bounds)
+        self.check_within_bounds("means")
 
     def _bounds(self) -> tuple[Number, Number]:
-        if self.bounds is None:
-            return self.means.min(), self.means.max()
-        return self.bounds[0], self.bounds[1]
+        means = self.measured("means")
+        return (means.min(), means.max()) if self.bounds is None else self.measured_bounds()
 
     def spec(self, horizon: int) -> Spec:
         return Spec(self.means.shape[-1], horizon)
@@ -45,25 +47,29 @@ class _Stochastic(Environment):
     def step(
         self, state: None, t: Round, noise: Array, action: Array, probabilities: Any
     ) -> tuple[None, Truth]:
-        return state, Truth(self._outcomes(noise), self.means)
+        return state, Truth(self._outcomes(noise), self.measured("means"), finite=self._is_finite())
 
 
 class GaussianRewards(_Stochastic):
     """Arm i pays ``means[i]`` [K] plus Gaussian noise with standard deviation ``noise``.
 
-    ``bounds`` is the range of the means that policies are told; by default, the true range.
+    ``means`` may be a Series or a mapping, which is matched to a graph by label. ``bounds`` is the
+    range of the means that policies are told; by default, the true range.
     """
 
     noise: Number = number(0.1, least=0)
 
     def scale(self) -> Scale:
-        return Scale(self._bounds(), None, self.noise, self.losses)
+        return Scale(self._bounds(), None, self.noise, self.losses, origin=self.origin)
+
+    def _is_finite(self) -> Array:
+        return jnp.isfinite(self.noise)
 
     def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
         return draws.normal(key, shape)
 
     def _outcomes(self, noise: Array) -> Float[Array, "K"]:
-        return self.means + self.noise * noise
+        return self.measured("means") + self.noise * noise
 
 
 class GaussianLosses(GaussianRewards):
@@ -72,22 +78,28 @@ class GaussianLosses(GaussianRewards):
     losses: ClassVar[bool] = True
 
 
+def coin_scale(bounds: tuple[Number, Number], losses: bool, origin: Array | None) -> Scale:
+    """The scale of outcomes that are 0 or 1, whose means lie within ``bounds`` of ``origin``."""
+    support = from_origin(0.0, None, origin), from_origin(1.0, None, origin)
+    return Scale(bounds, support, 0.5, losses, origin=origin)
+
+
 class BernoulliRewards(_Stochastic):
     """Arm i pays 1 with probability ``means[i]`` [K], and otherwise 0.
 
     ``bounds`` is the range of the means that policies are told; by default, the true range.
     """
 
-    means: Float[Array, "K"] = array("arms", least=0, most=1)
+    means: Float[Array, "K"] = array("arms", exact=True, least=0, most=1)
 
     def scale(self) -> Scale:
-        return Scale(self._bounds(), (0.0, 1.0), 0.5, self.losses)
+        return coin_scale(self._bounds(), self.losses, self.origin)
 
     def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
         return draws.uniform(key, shape)
 
     def _outcomes(self, noise: Array) -> Float[Array, "K"]:
-        return jnp.less(noise, self.means).astype(float)
+        return from_origin(jnp.less(noise, self.means).astype(float), None, self.origin)
 
 
 class BernoulliLosses(BernoulliRewards):

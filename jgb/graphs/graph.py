@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from jgb.checks import check_same_index
+from jgb.graphs.labels import Labels, distinct
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -46,6 +48,7 @@ class Graph:
         """
         from scipy.sparse import csr_array
 
+        check_same_index("sources, targets and weights", sources, targets, weights)
         names = _distinct_labels(range(labels) if isinstance(labels, int | np.integer) else labels)
         size = len(names)
         rows, columns = _node_indices(sources, size), _node_indices(targets, size)
@@ -85,7 +88,8 @@ class Graph:
 
         if hasattr(adjacency, "columns"):
             adjacency = _rows_as_columns(adjacency)
-            labels = adjacency.columns if labels is None else labels
+            labels = tuple(adjacency.columns if labels is None else labels)
+            adjacency = _in_order(adjacency, labels)
         matrix = adjacency if issparse(adjacency) else np.asarray(adjacency, float)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"an adjacency matrix must be square, but has shape {matrix.shape}")
@@ -103,7 +107,11 @@ class Graph:
 
     @classmethod
     def from_networkx(cls, graph: nx.Graph, weight: str | None = "weight") -> Graph:
-        """A networkx graph, in its own node order. ``weight=None`` ignores its weights."""
+        """A networkx graph, in its own node order. ``weight=None`` ignores its weights.
+
+        An edge without a "weight" has weight 1, but every edge must have any other attribute named.
+        """
+        _check_weighted(graph, weight)
         index = {node: position for position, node in enumerate(graph)}
         edges = [
             (index[source], index[target], attributes.get(weight, 1.0))
@@ -161,7 +169,10 @@ class Graph:
 
         A mapping or a pandas Series is matched by label. Anything else is already in arm order.
         """
+        if hasattr(values, "to_pandas"):
+            values = values.to_pandas()
         if hasattr(values, "items"):
+            distinct((label for label, _ in values.items()), "values")
             by_label = dict(values.items())
             missing = [label for label in self.labels if label not in by_label]
             if missing:
@@ -195,15 +206,44 @@ def as_graph(graph: Any) -> Graph:
     return Graph.from_networkx(graph) if is_graph(graph) else Graph.from_adjacency(graph)
 
 
+def _check_weighted(graph: nx.Graph, weight: str | None) -> None:
+    if weight in (None, "weight"):
+        return
+    for source, target, attributes in graph.edges(data=True):
+        if weight not in attributes:
+            known = sorted({repr(name) for *_, own in graph.edges(data=True) for name in own})
+            which = f"the edge ({source!r}, {target!r}) lacks" if repr(weight) in known else ""
+            raise ValueError(
+                f"{which or 'no edge has'} the attribute {weight!r}; the edges have "
+                f"{', '.join(known) or 'none'}, and weight=None gives each the weight 1"
+            )
+
+
+def _in_order(frame: Any, labels: tuple[Hashable, ...]) -> Any:
+    """A square frame in the order of ``labels``, unless they are new names for its nodes."""
+    own, wanted = Labels(tuple(frame.columns)), Labels(labels)
+    places = wanted.places_in(own)
+    if frame.shape != (len(labels),) * 2 or (places < 0).all() or own.are_positions:
+        return frame
+    if (places < 0).any():
+        raise ValueError(f"the frame has no column {labels[places.argmin()]!r}, but has others")
+    return frame.iloc[places, places]
+
+
 def _rows_as_columns(frame: Any) -> Any:
     """A data frame with its rows in the order of its columns, if they are named after them."""
-    if set(frame.index) == set(frame.columns):
-        return frame.loc[frame.columns]
+    for axis in frame.axes:
+        distinct(axis, "nodes")
     # pandas.read_csv leaves a header of numbers as text, but not an index.
-    rows, columns = frame.index.map(str), frame.columns.map(str)
+    rows, columns = (axis.to_flat_index().map(str) for axis in frame.axes)
     positions = list(map(str, range(len(rows))))
-    unnamed = list(rows) == positions or (list(columns) == positions and set(rows) != set(columns))
-    if unnamed or set(rows).isdisjoint(columns):
+    if set(frame.index) == set(frame.columns):
+        if (list(rows) == positions) != (list(columns) == positions):
+            _refuse_default_axis(frame)
+        return frame.loc[frame.columns]
+    if list(columns) == positions and len(rows) == len(columns) and set(rows) != set(columns):
+        return frame.set_axis(frame.index, axis=1)
+    if list(rows) == positions or set(rows).isdisjoint(columns):
         return frame
     if stray := sorted(set(rows) ^ set(columns)):
         raise ValueError(
@@ -213,12 +253,20 @@ def _rows_as_columns(frame: Any) -> Any:
     return frame.set_axis(rows).loc[columns]
 
 
+def _refuse_default_axis(frame: Any) -> None:
+    import pandas as pd
+
+    if any(isinstance(axis, pd.RangeIndex) and axis.step == 1 for axis in frame.axes):
+        raise ValueError(
+            "the labels 0, 1, 2, … on one axis of this frame could be positions or nodes; "
+            "give both axes the same labels, in one order"
+        )
+
+
 def _distinct_labels(labels: Iterable[Hashable]) -> tuple[Hashable, ...]:
-    names = tuple(labels)
+    names = distinct(labels, "nodes")
     if not names:
         raise ValueError("a graph needs at least one node")
-    if len(set(names)) < len(names):
-        raise ValueError(f"the label {Counter(names).most_common(1)[0][0]!r} names several nodes")
     return names
 
 

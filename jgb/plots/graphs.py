@@ -32,6 +32,8 @@ def _positions(graph: Graph, positions: Any) -> NDArray:
         # This method keeps small components near the large ones.
         plain = graph.undirected().to_networkx()
         positions = nx.spring_layout(plain, weight=None, seed=0, method="energy")
+    if hasattr(positions, "iloc") and positions.shape[1:] == (2,):
+        return np.column_stack([graph.align(positions.iloc[:, side]) for side in (0, 1)])
     if isinstance(positions, Mapping):
         sides = [{node: at[side] for node, at in positions.items()} for side in (0, 1)]
         return np.column_stack([graph.align(side) for side in sides])

@@ -1,7 +1,8 @@
 """Fitting a graph prior to logged rewards by marginal likelihood."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +11,7 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Float
 
 from jgb.core.fields import Number, number
+from jgb.core.precision import Precise
 from jgb.core.simulate import checked_observations
 from jgb.kernels.arithmetic import dot
 from jgb.policies.filters import FilterPrior
@@ -38,6 +40,7 @@ class FittedPrior(FilterPrior):
     amplitude: Number = number(1.0, above=0)
     cutoff: Number = number(1.0, above=0)
     smoothness: Number = number(1.0, least=0)
+    precise_level: Precise = eqx.field(default=None, init=False, repr=False)
 
     def eigenvalues(self, unitless: bool) -> Float[Array, "J"]:
         return self.basis.values
@@ -45,8 +48,12 @@ class FittedPrior(FilterPrior):
     def filter(self, values: Float[Array, "J"], regularization: Number) -> Float[Array, "J"]:
         return self.amplitude**2 * _matern(values, self.cutoff, self.smoothness)
 
+    def surveyed(self, regularization: Number, unitless: bool) -> Self:
+        prior = super().surveyed(regularization, unitless)
+        return prior.replace(precise_level=Precise.of(self.level))
+
     def units(self, given: Units) -> Units:
-        return Units(self.level, self.noise_level)
+        return Units(self.precise_level, self.noise_level)
 
 
 class _Log(NamedTuple):

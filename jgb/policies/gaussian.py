@@ -11,6 +11,7 @@ from jgb.core.feedback import Feedback
 from jgb.core.fields import Number, derived, interval, number
 from jgb.core.host import on_host
 from jgb.core.policy import Policy, Round
+from jgb.core.precision import Precise, rounded
 from jgb.core.setting import Known, Needs, Pool, Spec
 from jgb.kernels.arithmetic import safe_sqrt
 from jgb.kernels.posterior import Posterior
@@ -42,6 +43,7 @@ class GaussianPolicy(Policy):
     bounds: tuple[Number, Number] | None = interval()
     sizes: dict[str, Array] = derived()
     assumptions: Assumptions = derived()
+    precise_bounds: tuple[Precise, Precise] | None = derived()
     units: Units = derived()
     posterior: Posterior = derived()
     uses_widths: ClassVar[bool] = True  # they are costly on a large graph
@@ -53,7 +55,7 @@ class GaussianPolicy(Policy):
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. A new graph or basis keeps the prior's filter."""
         if "basis" in changes and not isinstance(changes["basis"], Prior):
-            changes["basis"] = self.basis.moved_to(changes["basis"])
+            changes["basis"] = self.basis.with_graph(changes["basis"])
         return super().replace(**changes)
 
     @property
@@ -74,7 +76,8 @@ class GaussianPolicy(Policy):
         basis, sizes = self.basis.surveyed(self.regularization, self.untuned), self._sizes(spec)
         if self.uses_widths:
             basis = basis.with_variances(self.regularization, spec.pulls, self.untuned)
-        return self.replace(basis=basis, sizes=sizes)
+        bounds = None if self.bounds is None else tuple(map(Precise.of, self.bounds))
+        return self.replace(basis=basis, sizes=sizes, precise_bounds=bounds)
 
     def _sizes(self, spec: Spec) -> dict[str, Any]:
         if not isinstance(self.exploration, str) or self.exploration not in YEARS:
@@ -94,11 +97,14 @@ class GaussianPolicy(Policy):
     def prepare(self, spec: Spec, known: Known) -> Self:
         units, noise = Units(), known.scale.noise
         if self.untuned:
-            low, high = known.scale.reward_bounds if self.bounds is None else self.bounds
+            ends = [known.scale.precise_reward(end) for end in known.scale.bounds]
+            low, high = self.precise_bounds or (ends[::-1] if known.scale.losses else ends)
             # The constants assume that the noise is no larger than the unit.
             spread = jnp.maximum((high - low) / 2, noise)
-            units = Units((low + high) / 2, jnp.where(spread > 0, spread, 1))
+            units = Units(low + (high - low) / 2, jnp.where(spread > 0, spread, 1))
         units = self.basis.units(units)
+        if not known.scale.shifts_rewards:
+            units = units._replace(middle=rounded(units.middle))
         assumptions = Assumptions(
             horizon=float(spec.horizon),
             n_arms=float(spec.n_arms),
@@ -117,9 +123,18 @@ class GaussianPolicy(Policy):
     def draw(self, spec: Spec, key: PRNGKeyArray) -> Any:
         return jax.random.uniform(key)
 
-    def standardize(self, reward: ArrayLike) -> Array:
+    def reward_of(self, feedback: Feedback) -> Any:
+        """The round's reward for `observe`, in two parts if one float could round it too much."""
+        # A user's own `observe` expects an array, for as long as one will do.
+        takes_parts = feedback.blurred or type(self).observe.__module__.startswith("jgb.")
+        if takes_parts and feedback.scale.shifts_rewards:
+            return feedback.scale.precise_reward(feedback.outcome)
+        return feedback.reward
+
+    def standardize(self, reward: ArrayLike | Precise) -> Array:
         """A reward in the posterior's units."""
-        return (jnp.asarray(reward) - self.units.middle) / self.units.spread
+        given = reward if isinstance(reward, Precise) else jnp.asarray(reward)
+        return (given - self.units.middle) / self.units.spread
 
     def observe(self, state: Any, arm: Array, reward: ArrayLike) -> Any:
         """The state after seeing ``reward`` at ``arm``, whoever chose it."""
@@ -134,7 +149,7 @@ class GaussianPolicy(Policy):
         probabilities: Any,
         feedback: Feedback,
     ) -> Any:
-        return self.observe(state, action, feedback.reward)
+        return self.observe(state, action, self.reward_of(feedback))
 
     def moments(self, state: Any) -> tuple[Float[Array, "N"], Float[Array, "N"]]:
         """The posterior means and variances [N], in the posterior's units."""
@@ -146,7 +161,7 @@ class GaussianPolicy(Policy):
         return state.mean, state.variance
 
     def diagnostics(self, state: Any, t: Round) -> dict[str, Array]:
-        middle, spread = self.units
+        middle, spread = rounded(self.units.middle), self.units.spread
         if isinstance(self.posterior, SolvedPosterior):
             return {"mean": middle + spread * self.posterior.mean(state)}
         mean, variance = self.moments(state)

@@ -3,7 +3,6 @@ import jax
 import jax.numpy as jnp
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -148,7 +147,6 @@ REFUSED = {
     r"given its bounds.*means\[1\] is 6": lambda: jgb.GaussianRewards([2, 6], bounds=(1, 5)),
     r"pair \(lowest, highest\)": lambda: jgb.GaussianRewards([2], bounds=(5, 1)),
     r"shape \[arms\]": lambda: jgb.GaussianRewards([[1, 2]]),
-    "graph.align": lambda: jgb.GaussianRewards({"a": 1}),
     "noise must be finite and at least 0": lambda: jgb.GaussianRewards([0], noise=-1),
     "Exp3IX.learning_rate must be finite and at least 0": lambda: jgb.Exp3IX(-0.1),
     "must be one number or 'anytime'": lambda: jgb.Exp3("fast"),
@@ -171,9 +169,7 @@ REFUSED = {
     "rounds must be whole numbers from 1": lambda: run(rounds=[0]),
     "rounds must increase": lambda: run(rounds=[2, 2]),
     "different orders: arm 1 is 1 in one and 2": lambda: run(
-        env=jgb.GraphFeedback(
-            jgb.LossTable(pd.DataFrame(np.zeros((5, 3)), columns=[0, 2, 1])), PATH
-        )
+        jgb.SpectralUCB(nx.path_graph([0, 2, 1])), on()
     ),
     "no side observations of its own": lambda: run(env=jgb.GraphFeedback(on(), PATH)),
     r"jgb.GraphSequence\(graphs\)": lambda: on([PATH, PATH]),

@@ -1,6 +1,5 @@
 import math
 
-import jax
 import jax.numpy as jnp
 import networkx as nx
 import numpy as np
@@ -89,10 +88,9 @@ def test_an_adversary_sees_the_history():
     assert (run.outcomes[1:] == np.eye(3)[run.action[:-1]]).all()
 
 
-def test_an_adversarys_loss_out_of_range_is_an_error():
-    env = jgb.Adversary(2, lambda history, key: history.counts)
-    with pytest.raises(Exception, match=r"outside \[0, 1\]"):
-        jax.block_until_ready(jgb.simulate(jgb.Exp3(), env, KEY, 30))
+def test_an_adversarys_loss_out_of_range_fails_the_run_from_that_round_on():
+    env = jgb.Adversary(40, lambda history, key: 2.0 * (history.t == 3) * (jnp.arange(40) == 7))
+    assert np.isnan(jgb.simulate(jgb.Exp3(), env, KEY, 5).regret).tolist() == [0, 0, 1, 1, 1]
 
 
 def test_lower_bound_instances_follow_the_observability_class():
