@@ -7,13 +7,13 @@ from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray
 
 from jgb.core.actions import Actions
 from jgb.core.feedback import Feedback, Shown
-from jgb.core.fields import Checked
+from jgb.core.graph_holder import GraphHolder
 from jgb.core.setting import Known, Needs, Pool, Spec
 
 Round = Int[Array, ""]
 
 
-class Policy(Checked):
+class Policy(GraphHolder):
     """An immutable learner with pure methods. Subclasses write `init`, `select` and `update`.
 
     Its fields are its parameters, and any of them can be an axis of a sweep. What it learns lives

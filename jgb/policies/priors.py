@@ -2,16 +2,21 @@
 
 import abc
 import contextlib
+import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jgb.checks import is_concrete
-from jgb.core.fields import Checked, Number, array, derived
+from jgb.core.arm_data import ArmData
+from jgb.core.fields import Checked, Number, array, built, derived
+from jgb.core.graph_holder import GraphHolder, basis_like
 from jgb.core.host import on_host
+from jgb.core.precision import Precise
 from jgb.core.setting import Spec
 from jgb.graphs.basis import Basis, eigenbasis
 from jgb.graphs.graph import Graph, as_graph, is_graph
@@ -39,11 +44,11 @@ _REDUCE = "pass a reduced basis in place of the graph, such as jgb.eigenbasis(gr
 class Units(NamedTuple):
     """The posterior sees (reward − middle) / spread."""
 
-    middle: Number = 0.0
+    middle: Number | Precise = 0.0
     spread: Number = 1.0
 
 
-class Prior(Checked):
+class Prior(GraphHolder):
     """A family of Gaussian priors over the arms' means, indexed by the regularization λ."""
 
     @property
@@ -68,9 +73,9 @@ class Prior(Checked):
         """The units in which the noise is 1, from those that the policy would use."""
         return given
 
-    def moved_to(self, source: Any) -> Any:
-        """What a policy with this prior takes as its ``basis`` on another graph or basis."""
-        return source
+    @abc.abstractmethod
+    def with_graph(self, graph: Any, rank: int | None = None) -> "Prior":
+        """The same kind of prior on another graph or basis, or on its own, cut to ``rank``."""
 
     def surveyed(self, regularization: Number, unitless: bool) -> Self:
         """The prior after checking it at this λ, on the host."""
@@ -100,6 +105,16 @@ class GraphPrior(Prior):
     @property
     def spectrum(self) -> Float[Array, "J"]:
         return self.basis.values
+
+    def with_graph(self, graph: Any, rank: int | None = None) -> Prior:
+        if isinstance(graph, Prior):
+            return graph.with_graph(None, rank)
+        if graph is None or rank is not None or self.basis.normalized:
+            graph = basis_like(self.basis, self.basis if graph is None else graph, rank)
+        return self._on(graph)
+
+    def _on(self, source: Any) -> Prior:
+        return spectral_prior(source)
 
     def eigenvalues(self, unitless: bool) -> Float[Array, "J"]:
         """Λ, for edge weights of mean 1 if ``unitless``."""
@@ -134,8 +149,8 @@ def _refuse_gradient(primals: Any, tangents: Any) -> Any:
 class SparseGraphPrior(Prior):
     """The exact prior of a graph that is too large for a full basis, by sparse solves."""
 
-    laplacian: SparseLaplacian
-    labels: Labels = Labels()
+    laplacian: SparseLaplacian = built()
+    labels: Labels = built(default=Labels())
     variances: Float[Array, "N"] | None = derived()
 
     @property
@@ -145,6 +160,14 @@ class SparseGraphPrior(Prior):
     @property
     def spectrum(self) -> Float[Array, "J"]:
         raise ValueError(f"the spectrum of {self.n_arms:,} nodes is out of reach; {_REDUCE}")
+
+    def with_graph(self, graph: Any, rank: int | None = None) -> Prior:
+        if graph is not None:
+            return _cut(spectral_prior, graph, rank)
+        if rank is None:
+            return self
+        basis = eigenbasis(graph_of(self.laplacian.ends, self.laplacian.weights, self.n_arms), rank)
+        return GraphPrior(dataclasses.replace(basis, labels=self.labels))
 
     def deciding_spectrum(self, regularization: Number, horizon: int, year: str) -> Array:
         remedy = f"give exploration as a number, or {_REDUCE}"
@@ -201,7 +224,7 @@ class SparseGraphPrior(Prior):
         return SolvedRows.from_laplacian(laplacian, regularization, self.variances)
 
 
-class FeaturePrior(Prior):
+class FeaturePrior(Prior, ArmData):
     """The means are linear in ``features`` [N, J], with precision λI on the coefficients."""
 
     features: Float[Array, "N J"] = array("arms", "features")
@@ -214,6 +237,20 @@ class FeaturePrior(Prior):
     def spectrum(self) -> Float[Array, "J"]:
         return jnp.zeros(self.features.shape[1])
 
+    def with_graph(self, graph: Any, rank: int | None = None) -> Prior:
+        if graph is not None:
+            return _cut(linear_prior, graph, rank)
+        if rank is None:
+            return self
+        used = np.asarray(self.features) != 0
+        least, most = int(used.argmax(1).max()) + 1, used.shape[1]
+        if not least <= rank <= most:
+            raise ValueError(
+                f"rank must be from {least}, so that every node has features, "
+                f"to {most}, the number of features given, not {rank}"
+            )
+        return self.replace(features=self.features[:, :rank]).replace(labels=self.labels)
+
     def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
         size = (self.features**2).sum(axis=1).mean() if unitless else jnp.ones(())
         return FeaturePosterior(
@@ -224,8 +261,8 @@ class FeaturePrior(Prior):
 class IndependentPrior(Prior):
     """Unrelated arms, which is what a linear model on a full orthonormal basis amounts to."""
 
-    size: int = eqx.field(static=True)
-    labels: Labels = Labels()
+    size: int = built(static=True)
+    labels: Labels = built(default=Labels())
 
     @property
     def n_arms(self) -> int:
@@ -235,8 +272,25 @@ class IndependentPrior(Prior):
     def spectrum(self) -> Float[Array, "J"]:
         return jnp.zeros(self.size)
 
+    def with_graph(self, graph: Any, rank: int | None = None) -> Prior:
+        if graph is None and rank is not None:
+            raise ValueError(
+                "this linear policy keeps no eigenvectors, so it has no rank to sweep; "
+                "build it on jgb.eigenbasis(graph).vectors, or on a reduced basis"
+            )
+        return self if graph is None else _cut(linear_prior, graph, rank)
+
     def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
         return IndependentPosterior(self.spectrum + regularization)
+
+
+def _cut(make: Callable[[Any], Prior], source: Any, rank: int | None) -> Prior:
+    """The prior that ``make`` builds on the ``rank`` lowest eigenvectors or first features."""
+    if rank is not None and isinstance(source, Basis):
+        return make(source.truncate(rank))
+    if rank is not None and is_graph(source):
+        return make(eigenbasis(source, rank))
+    return make(source).with_graph(None, rank)
 
 
 def check_arms(policy: Checked, nodes: int, spec: Spec) -> None:
@@ -288,4 +342,8 @@ def linear_prior(source: Any) -> Prior:
         return IndependentPrior(graph.n_nodes, Labels(graph.labels))
     if isinstance(source, Basis) and source.rank == source.n_nodes:
         return IndependentPrior(source.n_nodes, source.labels)
-    return FeaturePrior(source.vectors if isinstance(source, Basis) else source)
+    if isinstance(source, Basis):
+        return FeaturePrior(source.vectors).replace(
+            labels=source.labels if source.labels.names else None
+        )
+    return FeaturePrior(source)

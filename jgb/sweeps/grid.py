@@ -11,19 +11,16 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jgb.checks import check_count
 from jgb.core.environment import Environment
 from jgb.core.fields import Checked
+from jgb.core.graph_holder import has_rank, holds_graph
 from jgb.core.pairing import pair
 from jgb.core.policy import Policy
 from jgb.core.setting import Spec
-from jgb.envs.graph_sources import GraphSequence
-from jgb.policies.priors import IndependentPrior, SparseGraphPrior
-from jgb.sweeps.problems import graph_field, with_graph
 
 FieldPath = tuple[str, ...]
 _RANK = ("policy", "<eigenvectors>", "rank")  # not a field: `with_graph` applies it
-# A GraphSequence renumbers its graphs, so its field `order` is not its argument `order`.
-_WITHOUT_SETTINGS = (GraphSequence, IndependentPrior, SparseGraphPrior)
 
 
 class Axis(NamedTuple):
@@ -47,24 +44,26 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, int | float | str)
 
 
-def _is_setting(kind: type, field: str) -> bool:
+def _is_setting(kind: type, field: dataclasses.Field) -> bool:
     """Whether a field holds what users give, and not what one of jgb's constructors made of it."""
-    if not kind.__module__.startswith("jgb."):
-        return True
-    return kind not in _WITHOUT_SETTINGS and field in inspect.signature(kind).parameters
+    if not field.init or field.metadata.get("built"):
+        return False
+    return (
+        not kind.__module__.startswith("jgb.") or field.name in inspect.signature(kind).parameters
+    )
 
 
 def _paths(part: Checked, prefix: FieldPath) -> Iterator[FieldPath]:
     for field in dataclasses.fields(part):
         if isinstance(value := getattr(part, field.name), Checked):
             yield from _paths(value, (*prefix, field.name))
-        elif field.init and _is_setting(type(part), field.name):
+        elif _is_setting(type(part), field):
             yield (*prefix, field.name)
 
 
 def _settable(policy: Policy, env: Environment) -> list[FieldPath]:
     own = list(_paths(policy, ("policy",)))
-    if graph_field(policy) == "basis" and not _matches("rank", own):
+    if has_rank(policy) and not _matches("rank", own):
         own.append(_RANK)
     return [*own, *_paths(env, ("env",))]
 
@@ -98,7 +97,11 @@ def _find(name: str, paths: list[FieldPath]) -> FieldPath:
 
 def axis_values(name: str, given: Any) -> tuple[Any, ...]:
     """The values along one axis, checked, with single numbers as Python's own."""
-    if isinstance(given, str | Mapping | Set) or not np.iterable(given):
+    if (
+        isinstance(given, str | Mapping | Set)
+        or hasattr(given, "columns")
+        or not np.iterable(given)
+    ):
         raise ValueError(f"axis {name!r} must be a list of values, not {given!r:.80}")
     values = tuple(
         value.item() if getattr(value, "shape", None) == () else value
@@ -139,11 +142,34 @@ def _assign(part: Any, changes: Mapping[FieldPath, Any]) -> Any:
     )
 
 
+def _check_graph_stays(policy: Policy, moved: Policy, axes: list[Axis]) -> None:
+    """Raise if an axis sets a field that a problem's graph has just set."""
+    for name, path, values in axes:
+        before, after = policy, moved
+        for field in path[1:]:
+            before, after = (getattr(part, field, part) for part in (before, after))
+        are_graphs = holds_graph(values) or any(hasattr(value, "shape") for value in values)
+        if path[0] == "policy" and before is not after and are_graphs:
+            raise ValueError(f"the grid axis {name!r} would replace the graph that a problem gives")
+
+
 def expand(
     policy: Policy, env: Environment, source: Any, horizon: int, axes: list[Axis]
 ) -> Iterator[Point]:
     """Every point of one problem's grid, in row-major order. ``source`` is its graph, or None."""
-    at_rank = functools.cache(lambda rank: with_graph(policy, source, rank))
+
+    @functools.cache
+    def at_rank(rank: int | None) -> Policy:
+        if rank is not None:
+            check_count("rank", rank)
+        if source is None and rank is None:
+            return policy
+        moved = policy.with_graph(source) if rank is None else policy.with_graph(source, rank)
+        if not isinstance(moved, Policy):
+            raise TypeError(f"{type(policy).__name__}.with_graph must return a policy")
+        if source is not None:
+            _check_graph_stays(policy, moved, axes)
+        return moved
 
     @functools.cache
     def variant(owner: str, choice: tuple[tuple[int, int], ...]) -> Any:
@@ -158,5 +184,4 @@ def expand(
             )
             for owner in ("policy", "env")
         )
-        surveyed, spec = pair(own, outer, horizon)
-        yield Point(surveyed, outer, spec)
+        yield Point(*pair(own, outer, horizon))

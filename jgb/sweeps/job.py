@@ -11,10 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jgb.checks import check_count
+from jgb.core.arm_data import has_labelled_data
 from jgb.core.environment import Environment
+from jgb.core.graph_holder import holds_graph
+from jgb.core.labelled import is_labelled
 from jgb.core.pairing import check_types
 from jgb.core.policy import Policy
 from jgb.core.recording import Recording
+from jgb.policies.uniform import Uniform
 from jgb.sweeps.families import Family, families
 from jgb.sweeps.grid import Axis, Point, axis_values, expand, has_field, is_plain, resolve_axes
 from jgb.sweeps.problems import Problems
@@ -84,6 +88,22 @@ def _problems(env: Any) -> tuple[dict[str, tuple[Any, ...]], list[tuple[Environm
     return axes, [env.build(dict(zip(axes, values, strict=True))) for values in combinations]
 
 
+def _check_graphs_are_used(
+    policies: list[Policy], problems: list[tuple[Environment, Any]], horizon: int
+) -> None:
+    """Raise if the problems give a graph that none of their ``policies`` would learn from."""
+    learners = [policy for policy in policies if not isinstance(policy, Uniform)]
+    if not learners or holds_graph(learners):
+        return
+    for env, source in problems:
+        if source is not None and env.spec(horizon).reveals == "own":
+            raise ValueError(
+                f"the problems give a graph, but {type(learners[0]).__name__} holds none, so it "
+                "would be dropped. Return jgb.GraphFeedback(env, graph) for side observations, or "
+                "the environment alone; a policy that does hold a graph needs a method with_graph"
+            )
+
+
 def _records(groups: list[Family], points: list[Point], names: Iterable[str]) -> dict[str, Record]:
     first, *others = (outline(family.program).records for family in groups)
     sizes = {point.spec.n_arms for point in points}
@@ -100,12 +120,21 @@ def _records(groups: list[Family], points: list[Point], names: Iterable[str]) ->
     return records
 
 
-def _arms(points: list[Point], records: dict[str, Record]) -> list[Any] | None:
-    """The arms' labels, if some record runs over the arms and all points agree on them."""
+def _arms(points: list[Point], records: dict[str, Record], by_label: bool) -> list[Any] | None:
+    """The arms' labels, if some record needs them and all points agree on them.
+
+    If the data came ``by_label``, its user does not know the arms' order without them.
+    """
     names = points[0].spec.labels.names
-    if names is None or not any("arm" in record.dims for record in records.values()):
+    needed = any("arm" in record.dims for record in records.values())
+    if names is None or not (needed or (by_label and "action" in records)):
         return None
-    if any(point.spec.labels.names not in [names] for point in points):
+    if others := {point.spec.labels for point in points} - {points[0].spec.labels}:
+        if by_label and any(set(other.names or ()) == set(names) for other in others):
+            raise ValueError(
+                "the points of this sweep list the same arms in different orders, so their records "
+                "would not line up; give all graphs, or all data without a graph, one order"
+            )
         return None
     labels = (name.item() if isinstance(name, np.generic) else name for name in names)
     return [label if is_plain(label) else str(label) for label in labels]
@@ -140,6 +169,10 @@ def plan_jobs(
     pairs = {name: (policies[name], problems[0][0]) for name, (_, problems) in settings.items()}
     for pair in pairs.values():
         check_types(*pair)
+    for key, (_, problems) in made.items():
+        _check_graphs_are_used(
+            [policies[name] for name in envs if id(envs[name]) == key], problems, horizon
+        )
     grids = _grids({} if grid is None else grid, pairs)
     job = functools.partial(_job, int(horizon), index, recording, bool(reduce))
     return [job(name, policies[name], *settings[name], grids[name]) for name in policies]
@@ -162,7 +195,15 @@ def _job(
     points = [point for problem in problems for point in expand(policy, *problem, horizon, axes)]
     groups = families(points, recording)
     records = _records(groups, points, recording.names)
-    taken = {"seed", "round", "arm", "finished", *records, *(f"{own}_std" for own in records)}
+    taken = {
+        "seed",
+        "round",
+        "arm",
+        "finished",
+        "failed",
+        *records,
+        *(f"{own}_std" for own in records),
+    }
     taken.update(dim for record in records.values() for dim in record.dims)
     for column, path, _ in axes:
         if column in _COLUMNS:
@@ -172,6 +213,9 @@ def _job(
         if axis in taken or "/" in axis:
             raise ValueError(f"the results cannot have an axis named {axis!r}; give it another")
         taken.add(axis)
+    by_label = has_labelled_data((policy, [env for env, _ in problems])) or any(
+        is_labelled(value) for axis in axes for value in axis.values
+    )
     layout = Layout(
         name=name,
         policy=type(policy).__name__,
@@ -183,6 +227,6 @@ def _job(
         rounds=recording.rounds,
         reduce=reduce,
         records=records,
-        arms=_arms(points, records),
+        arms=_arms(points, records, by_label),
     )
     return Job(policy, problems, axes, groups, layout)
