@@ -15,8 +15,8 @@ def mean_interval(dataset: xr.Dataset, record: str = "regret", level: float = 0.
 
     The samples are the seeds or, given several problems, each problem's mean over its seeds. That
     interval is widened where the seeds, which all problems share, matter more than the problems.
-    Other dimensions stay: (grid axes..., round). Unfinished runs are left out, and one sample has
-    no interval (NaN).
+    Other dimensions stay: (grid axes..., round). Unfinished runs are left out, failed ones are an
+    error, and one sample has no interval (NaN).
 
     >>> import jgb
     >>> results = jgb.sweep(jgb.Uniform(), jgb.BernoulliLosses([0.2, 0.5]), 10, seeds=8)

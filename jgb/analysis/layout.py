@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias, cast
+
+from jgb.sweeps.failures import describe_failures
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -55,14 +58,32 @@ def tuning_axes(dataset: xr.Dataset) -> list[str]:
     return [name for name in grid_axes(dataset) if name not in environment_axes(dataset)]
 
 
+def refuse_failures(dataset: xr.Dataset) -> None:
+    """Raise if any run had failed by the last round held. The survivors are no fair sample."""
+    if "failed" not in dataset.coords:
+        return
+    failed = dataset["failed"]
+    if "regret" in dataset:
+        failed = failed & ~(abs(last_round(dataset)["regret"]) < math.inf)
+    if failed.any():
+        name = dataset.attrs.get("name", dataset.attrs.get("policy", "the policy"))
+        raise ValueError(
+            f"{describe_failures(name, failed)}. The others alone would flatter the policy, so "
+            "mend the cause, or leave those settings out with results.drop_sel(...)"
+        )
+
+
 def recorded(dataset: xr.Dataset, record: str) -> xr.DataArray:
-    """One record, in float64."""
+    """One record, in float64. It raises if any of the runs failed."""
+    refuse_failures(dataset)
     if record not in dataset.data_vars:
         known = ", ".join(map(str, dataset.data_vars))
         raise ValueError(f"{record!r} was not recorded; these results hold {known}")
     # A problem's axis, once selected, must not clash with a table's columns.
     clashing = {"policy", *STATISTICS} - set(dataset.dims)
-    return dataset[record].astype(float).drop_vars(["finished", *clashing], errors="ignore")
+    return (
+        dataset[record].astype(float).drop_vars(["finished", "failed", *clashing], errors="ignore")
+    )
 
 
 def last_round(dataset: xr.Dataset) -> xr.Dataset:

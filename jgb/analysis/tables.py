@@ -18,7 +18,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def as_rows(name: str, statistics: xr.Dataset) -> pd.DataFrame:
     """One row for each point of ``statistics``, with its coordinates."""
-    unlabelled = statistics.drop_vars(["round", "seed", "finished"], errors="ignore")
+    unlabelled = statistics.drop_vars(["round", "seed", "finished", "failed"], errors="ignore")
     return unlabelled.expand_dims(policy=[name]).to_dataframe().reset_index()
 
 

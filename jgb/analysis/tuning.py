@@ -10,6 +10,7 @@ from jgb.analysis.layout import (
     by_policy,
     environment_axes,
     last_round,
+    refuse_failures,
     require_seeds,
     tuning_axes,
 )
@@ -34,6 +35,7 @@ def _at_best(name: str, dataset: xr.Dataset) -> xr.Dataset:
     if not (axes := tuning_axes(dataset)):
         return dataset
     require_seeds(dataset, "choosing a setting on held-out seeds")
+    refuse_failures(dataset)
     half = dataset.sizes["seed"] // 2
     scores = mean_interval(last_round(dataset.isel(seed=slice(half))))["mean"].reset_coords(
         drop=True

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jgb.sweeps.failures import describe_failures
 from jgb.sweeps.grid import is_plain
 from jgb.sweeps.moments import merged
 from jgb.sweeps.resources import check_fits
@@ -133,6 +135,11 @@ class Results:
             yield name, record, mean
             yield f"{name}_std", record, np.sqrt(variance, out=variance)
 
+    def _failed(self) -> np.ndarray:
+        """Whether each run is in but has no regret, or if reduced, whether any of a point's."""
+        final = self.arrays["regret"][..., -1]
+        return (self.finished > 0) & ~np.isfinite(final[:, 0] if self.layout.reduce else final)
+
     def dataset(self) -> xr.Dataset:
         """Each record over (problem axes..., grid axes..., seed, round, ...)."""
         import xarray as xr
@@ -164,7 +171,13 @@ class Results:
             coords["arm"] = _coordinate(layout.arms)
         if not self.complete:
             coords["finished"] = dims, counts.reshape(grid + counts.shape[1:])
-        return xr.Dataset(variables, coords, attrs)
+        if (failed := self._failed()).any():
+            coords["failed"] = dims, failed.reshape(grid + failed.shape[1:])
+        dataset = xr.Dataset(variables, coords, attrs)
+        if failed.any():
+            message = describe_failures(layout.name or layout.policy, dataset["failed"])
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return dataset
 
 
 def tree_names(names: Iterable[Any]) -> list[str]:
