@@ -148,7 +148,7 @@ class Problem:
 
     def _describe(self, env: jgb.Environment, table: Table) -> None:
         scale = env.scale()
-        low, high = map(float, scale.bounds)
+        low, high = (float(scale.absolute(end)) for end in scale.bounds)
         outcomes = "losses, so lower is better" if scale.losses else "rewards, so higher is better"
         self.say("outcomes", f"{type(env).__name__}: {outcomes}")
         self.say("bounds", f"policies are told that the means lie in [{low:g}, {high:g}]")

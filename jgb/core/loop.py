@@ -85,10 +85,10 @@ def _step(
     feedback = env.reveal(spec, outer_noise, actions, action, graph, truth)
     state = policy.update(carry.policy_state, t, own_noise, action, probabilities, feedback)
 
-    ledger = carry.ledger or Ledger.empty(feedback.outcome.shape, truth)
-    ledger = ledger.add(actions, scale, action, truth)
+    ledger = carry.ledger or Ledger.empty(feedback.outcome.shape, truth, shown.available)
+    ledger = ledger.add(actions, scale, action, probabilities, truth, shown.available)
     regret = ledger.regret(actions)
-    losses = truth.outcomes if scale.losses else scale.loss(truth.outcomes)
+    losses = scale.absolute(truth.outcomes) if scale.losses else scale.loss(truth.outcomes)
     offered = {
         **env.diagnostics(env_state, t),
         **policy.diagnostics(carry.policy_state, t),
@@ -99,7 +99,7 @@ def _step(
         "reward": actions.total(scale.reward(truth.outcomes), action),
         "loss": actions.total(losses, action),
         "observed": feedback.observed > 0,
-        "outcomes": truth.outcomes,
+        "outcomes": scale.absolute(truth.outcomes),
     }
     return _Carry(state, env_state, ledger), recording.pick(offered)
 

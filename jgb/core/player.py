@@ -84,7 +84,7 @@ class Player:
     def __init__(self, policy: Policy, env: Environment, horizon: int, seed: int = 0) -> None:
         check_types(policy, env)
         check_count("seed", seed, least=0)
-        policy, spec = pair(policy, env, horizon)
+        policy, env, spec = pair(policy, env, horizon)
         if spec.anchored or spec.signals:
             raise ValueError("Anchored and NoisyFeedback need every arm's outcome, so a simulation")
         if spec.restricted:
@@ -93,7 +93,7 @@ class Player:
         self._env, self._key = jax.device_put(env), jax.random.key(seed, impl=THREEFRY)
         self._policy, state = jax.block_until_ready(_start(self._spec, policy, self._env))
         self._state = jax.tree.map(jnp.copy, state)  # updates reuse its buffers
-        self._support = env.scale().support or ()
+        self._support, self._origin = env.scale().support or (), float(env.scale().absolute(0.0))
         self._choice: _Choice | None = None
         self.history: list[tuple[Any, dict[Hashable, float]]] = []
 
@@ -121,9 +121,11 @@ class Player:
             raise ValueError(f"this action reveals {missing}; give outcomes by their labels")
         outcomes = {label: float(given[label]) for label in labels}
         name = "given the environment's bounds, the outcome"
-        check_values(name, np.array(list(outcomes.values())), *self._support)
+        measured = np.array(list(outcomes.values())) - self._origin
+        name += f" less {self._origin:.9g}" if self._origin else ""
+        check_values(name, measured, *self._support)
         seen = np.zeros(self._spec.n_arms, jnp.result_type(float))
-        seen[arms] = list(outcomes.values())
+        seen[arms] = measured
         self._state = _update(*self._arguments(), self._choice, seen)
         self.history.append((self._played(), outcomes))
         self._choice = None

@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from jgb.checks import check_values
+from jgb.checks import check_same_index, check_values
 from jgb.core.environment import Environment
 from jgb.core.fields import as_floats
 from jgb.core.loop import play
 from jgb.core.pairing import check_types, pair, prepare
 from jgb.core.policy import Policy
+from jgb.core.precision import Precise
 from jgb.core.recording import Recording, Run
 from jgb.core.setting import Spec
 from jgb.kernels.draws import THREEFRY
@@ -32,6 +33,7 @@ def threefry_key(key: Any) -> PRNGKeyArray:
 
 def checked_observations(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tuple[Array, Array]:
     """``arms`` [n] and ``rewards`` [n] as arrays, or an error that says what is wrong with them."""
+    check_same_index("arms and rewards", arms, rewards)
     with jax.ensure_compile_time_eval():
         arms, rewards = jnp.asarray(arms), as_floats(rewards)
     if arms.ndim != 1 or arms.shape != rewards.shape or (arms.size and arms.dtype.kind not in "iu"):
@@ -77,8 +79,11 @@ def simulate(
     (100, 3)
     """
     check_types(policy, env)
+    seen: Any = None
     if observed is not None:
-        observed = checked_observations(*observed, env.spec(horizon).n_arms)
-    policy, spec = pair(policy, env, horizon, 0 if observed is None else jnp.size(observed[0]))
+        seen = checked_observations(*observed, env.spec(horizon).n_arms)
+    policy, env, spec = pair(policy, env, horizon, 0 if seen is None else jnp.size(seen[0]))
+    if observed is not None and spec.blurred:
+        seen = seen[0], Precise.of(observed[1])
     recording = Recording.of(record, rounds, horizon)
-    return _run(policy, env, threefry_key(key), observed, spec, recording)
+    return _run(policy, env, threefry_key(key), seen, spec, recording)

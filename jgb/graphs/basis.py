@@ -34,6 +34,7 @@ class Basis(eqx.Module):
     mean_weight: Float[Array, ""]
     residuals: Float[Array, "J"] | None = None
     labels: Labels = Labels()
+    normalized: bool = eqx.field(static=True, default=False)
 
     @property
     def n_nodes(self) -> int:
@@ -155,7 +156,9 @@ def _solve(graph: Graph, rank: int, normalized: bool) -> Basis:
     with jax.ensure_compile_time_eval():
         fields = values, vectors.T, components, 1.0 if normalized else mean_weight(graph), residuals
         return dataclasses.replace(
-            Basis(*jax.tree.map(jnp.asarray, fields)), labels=Labels(graph.labels)
+            Basis(*jax.tree.map(jnp.asarray, fields)),
+            labels=Labels(graph.labels),
+            normalized=normalized,
         )
 
 

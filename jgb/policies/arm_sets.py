@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jgb.core.actions import ArmSets
 from jgb.core.fields import count, function
 from jgb.graphs.graph import Graph
+from jgb.graphs.labels import Labels
 
 _FEW = 8
 
@@ -65,6 +66,7 @@ class DagPaths(ArmSets):
     incoming: Int[Array, "V D"]  # each node's edges, padded with a dummy edge K
     ends: Int[Array, "2"]
     longest: int = eqx.field(static=True)
+    labels: Labels
 
     def __init__(
         self, edges: Iterable[tuple[Hashable, Hashable]] | Any, source: Hashable, target: Hashable
@@ -88,6 +90,8 @@ class DagPaths(ArmSets):
         incoming = np.full((len(dag), max(map(len, arriving))), len(pairs))
         for node, arms in enumerate(arriving):
             incoming[node, : len(arms)] = arms
+        names = tuple(map(tuple, pairs))
+        self.labels = Labels(names if len(set(names)) == len(names) else None)
         self.longest = nx.dag_longest_path_length(dag.subgraph(between))
         with jax.ensure_compile_time_eval():
             self.tails = jnp.array([place[tail] for tail, _ in pairs] + [place[source]])

@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from jgb.core.feedback import Feedback, Shown
 from jgb.core.fields import Number, derived
 from jgb.core.policy import Policy, Round
+from jgb.core.precision import Precise, rounded
 from jgb.core.setting import Known, Needs, Spec
 from jgb.graphs.basis import Basis, eigenbasis
 from jgb.kernels.arithmetic import safe_divide, safe_sqrt
@@ -106,6 +107,7 @@ class AutoSpectral(Policy):
     bank: Bank = derived()
     scouting: Float[Array, "N"] = derived()
     horizon: Number = derived()
+    level: Precise = derived()
     algorithm_revision: ClassVar[int] = 1
 
     @property
@@ -124,7 +126,8 @@ class AutoSpectral(Policy):
         bank = auto_belief.bank_of(self.basis)
         prior = bank.variances[MIDDLE_MODEL]
         scouting = safe_sqrt(_degrees(self.basis)) / (prior + _LEAST_VARIANCE * prior.mean())
-        return self.replace(bank=bank, scouting=scouting, horizon=jnp.asarray(spec.horizon))
+        horizon, level = jnp.asarray(spec.horizon), known.scale.precise_reward(0.0)
+        return self.replace(bank=bank, scouting=scouting, horizon=horizon, level=level)
 
     def init(self, spec: Spec) -> AutoState:
         return auto_belief.unseen(self.bank, spec.pulls)
@@ -132,9 +135,9 @@ class AutoSpectral(Policy):
     def draw(self, spec: Spec, key: PRNGKeyArray) -> Array:
         return jax.random.uniform(key)
 
-    def observe(self, state: AutoState, arm: Array, reward: ArrayLike) -> AutoState:
+    def observe(self, state: AutoState, arm: Array, reward: ArrayLike | Precise) -> AutoState:
         """The state after seeing ``reward`` at ``arm``, whoever chose it."""
-        return auto_belief.observe(self.bank, state, arm, reward)
+        return auto_belief.observe(self.bank, state, arm, reward - self.level)
 
     def select(self, state: AutoState, t: Round, noise: Array, shown: Shown) -> tuple[Array, None]:
         fits, rounds = auto_belief.fit(state), jnp.asarray(self.horizon - t, float)
@@ -158,13 +161,13 @@ class AutoSpectral(Policy):
         probabilities: Any,
         feedback: Feedback,
     ) -> AutoState:
-        return self.observe(state, action, feedback.reward)
+        return auto_belief.observe(self.bank, state, action, feedback.relative_reward)
 
     def diagnostics(self, state: AutoState, t: Round) -> dict[str, Array]:
         fits, unit = auto_belief.fit(state), jnp.where(state.unit > 0, state.unit, 1)
         belief = auto_belief.believe(state, fits)
         return {
-            "mean": state.origin + unit * belief.mean,
+            "mean": rounded(self.level + (state.origin + unit * belief.mean)),
             "width": unit * safe_sqrt(belief.variance),
             "noise_level": unit * safe_sqrt(belief.noise),
             "graph_weight": fits.weights[:-1].sum(),

@@ -76,7 +76,7 @@ class SpectralEliminator(GaussianPolicy):
         probabilities: Any,
         feedback: Feedback,
     ) -> Phase:
-        state = self.observe(state, action, feedback.reward)
+        state = self.observe(state, action, self.reward_of(feedback))
         return lax.cond((t & (t + 1)) == 0, lambda: self._next_phase(state), lambda: state)
 
     def diagnostics(self, state: Phase, t: Round) -> dict[str, Array]:

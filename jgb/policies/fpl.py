@@ -117,7 +117,7 @@ class FPLIX(Policy):
         feedback: Feedback,
     ) -> FPLState:
         # A shift of every arm's loss would change which of two unequal sets is the cheaper.
-        unshifted = feedback.scale.unshifted_loss(feedback.outcomes)
+        unshifted = feedback.observed * feedback.scale.unshifted_loss(feedback.outcomes)
         losses = feedback.losses if self.sets.equal_sizes else unshifted
         gamma = self.implicit_exploration
 

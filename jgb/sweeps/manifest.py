@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from jgb.core.fields import Checked
+from jgb.core.graph_holder import holds_graph
 from jgb.sweeps.fingerprint import Description, describe, difference, digest
 from jgb.sweeps.grid import is_plain
 from jgb.sweeps.job import Job
-from jgb.sweeps.problems import graph_field
 from jgb.sweeps.results import Layout, Record, tree_names
 
 if TYPE_CHECKING:
@@ -102,9 +102,9 @@ def entry_of(job: Job) -> Json:
     """One policy's entry in a manifest, with nothing planned yet."""
     layout, axes = job.layout, labelled_axes(job.layout)
     skipped = [axis.path for axis in job.grid]
-    field = graph_field(job.policy)
-    if field and all(source is not None for _, source in job.problems):
-        skipped.append(("policy", field))
+    field = holds_graph(job.policy)
+    if all(source is not None for _, source in job.problems):
+        skipped += [("policy", "basis"), ("policy", "graph")]
     settings = {
         "horizon": layout.horizon,
         "record": ", ".join(sorted(layout.records)),

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import jgb
+from jgb.core.arm_data import unlabelled
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def path(basis, tmp_path):
 
 def test_a_basis_comes_back_exactly_and_from_the_name_given(basis, path):
     assert list(path.parent.iterdir()) == [path]
-    chex.assert_trees_all_equal(jgb.load_basis(str(path)), basis, strict=True)
+    chex.assert_trees_all_equal(jgb.load_basis(str(path)), unlabelled(basis), strict=True)
 
 
 def test_a_failed_write_keeps_the_old_file(basis, path, monkeypatch):
