@@ -40,6 +40,7 @@ class Basis(eqx.Module):
     residuals: Float[Array, "J"] | None = None
     labels: Labels = Labels()
     origin: UInt32[Array, "J+2 2"] | None = eqx.field(default=None, repr=False)
+    normalized: bool = eqx.field(static=True, default=False)
 
     @property
     def n_nodes(self) -> int:
@@ -185,7 +186,9 @@ def _solve(graph: Graph, rank: int, normalized: bool) -> Basis:
     origin = origin_of(laplacian_digest(graph, normalized), vectors.T, values, unit)
     with jax.ensure_compile_time_eval():
         basis = Basis(*jax.tree.map(jnp.asarray, (values, vectors.T, components, unit, residuals)))
-        return dataclasses.replace(basis, labels=Labels(graph.labels), origin=jnp.asarray(origin))
+        return dataclasses.replace(
+            basis, labels=Labels(graph.labels), origin=jnp.asarray(origin), normalized=normalized
+        )
 
 
 def _ascending(values: NDArray, rounding: float) -> NDArray:

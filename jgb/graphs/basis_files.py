@@ -39,7 +39,7 @@ def save_basis(basis: Basis, path: str | os.PathLike[str]) -> None:
     if not isinstance(basis, Basis):
         raise TypeError(f"save_basis takes a jgb.Basis and then a path, not {basis!r:.60}")
     arrays = {name: getattr(basis, name) for name in _FIELDS if getattr(basis, name) is not None}
-    arrays[_VERSION_KEY] = _VERSION
+    arrays |= {_VERSION_KEY: _VERSION, "normalized": basis.normalized}
     if basis.labels.names is not None:
         arrays["labels"] = np.bytes_(json.dumps(list(basis.labels.names), default=_plain))
     with replacing(path) as file:
@@ -52,6 +52,7 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             version = archive[_VERSION_KEY].tolist()
             arrays = {name: archive[name] for name in _FIELDS if name in archive}
+            normalized = "normalized" in archive and bool(archive["normalized"])
             names = json.loads(archive["labels"].item()) if "labels" in archive else None
             names = None if names is None else tuple(map(_hashable, names))
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError) as error:
@@ -67,7 +68,7 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
         name: jnp.asarray(array, None if name in _WHOLE_NUMBERS else float)
         for name, array in arrays.items()
     }
-    return Basis(**fields, labels=Labels(names))
+    return Basis(**fields, labels=Labels(names), normalized=normalized)
 
 
 def _is_basis(arrays: dict[str, NDArray]) -> bool:

@@ -149,7 +149,7 @@ def _given(value: object) -> _Given:
             return _Given({"": _labels_text(value)}, list(vars(value)))
         case Basis():
             fields = "values", "vectors", "components", "mean_weight", "residuals", "origin"
-            return _Given(_of_rank(basis_text(value), value.vectors), fields)
+            return _Given(_of_rank(basis_text(value), value.vectors), [*fields, "normalized"])
         case SparseGraphPrior():
             graph = graph_of(value.laplacian.ends, value.laplacian.weights, value.n_arms)
             return _Given({"": f"graph {laplacian_digest(graph)}"}, ["laplacian"])
