@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Iterable
+from decimal import Decimal, InvalidOperation
+from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -69,8 +71,28 @@ class Factorization:
 
 def _rows(known: pd.Index, labels: Iterable[Hashable], *tables: NDArray) -> list[NDArray]:
     """Each table's rows for ``labels``, and zeros for a label that is not ``known``."""
-    rows = known.get_indexer(list(labels))
+    if isinstance(labels, str):
+        raise TypeError(f"users and items are lists of labels; write [{labels!r}]")
+    labels = list(labels)
+    rows = known.get_indexer(labels)
+    if unknown := dict.fromkeys(labels[row] for row in np.flatnonzero(rows < 0)):
+        _refuse_twins([*known, *unknown])
     return [np.where(rows >= 0, table[rows].T, 0).T for table in tables]
+
+
+def _refuse_twins(labels: list[Hashable]) -> None:
+    """Raise if one id stands both as text and as a number, which would make it two."""
+    numbers = {np.asarray(label).item() for label in labels if isinstance(label, Real)}
+    for text in (label for label in labels if numbers and isinstance(label, str)):
+        try:
+            number = Decimal(text)  # unlike a float, it keeps every digit of a long id
+        except InvalidOperation:
+            continue
+        if number.is_finite() and number in numbers:
+            raise ValueError(
+                f"the id {number} is given both as a number and as the text {text!r}; use one "
+                "type for the ids, in the ratings and after"
+            )
 
 
 def one_rating_a_pair(ratings: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +111,9 @@ def one_rating_a_pair(ratings: pd.DataFrame) -> pd.DataFrame:
             raise ValueError(f"row {row!r} of the ratings has no {column}; drop or fill it")
     if not pd.api.types.is_numeric_dtype(ratings["rating"]):
         raise ValueError(f"ratings must be numbers, not {ratings['rating'].dtype}; convert them")
+    for column in "user", "item":
+        if not pd.api.types.is_numeric_dtype(ratings[column]):
+            _refuse_twins(list(ratings[column].unique()))
     table = ratings[_COLUMNS].astype({"rating": float}).reset_index(drop=True)
     check_values("ratings", table["rating"].to_numpy())
     return table.groupby(["user", "item"], observed=True, as_index=False).mean()

@@ -1,16 +1,40 @@
 """What every reader needs: a file's contents, and messages that name the file."""
 
 import gzip
+import io
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 FilePath = str | PathLike[str]
 Report = Callable[[str], object]
+
+MOST_BYTES = 1_000_000_000
+MOST_LINES = 50_000_000
+MOST_CELLS = 250_000_000
+_BYTES_AT_ONCE = 2**24
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's bytes, unpacked."""
+
+    raw: bytes
+
+    @cached_property
+    def text(self) -> str:
+        """The same as text, decoded once."""
+        if len(self.raw) > MOST_LINES:
+            check_limit(max(map(self.raw.count, b"\n\r")), MOST_LINES, "lines")
+        if len(self.raw) > MOST_CELLS:
+            check_limit(sum(map(self.raw.count, b",;|\t ")), MOST_CELLS, "separators")
+        return decode(self.raw)
 
 
 @contextmanager
@@ -22,13 +46,34 @@ def reading(path: FilePath, report: Report | None) -> Iterator[Report]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def read_bytes(path: FilePath) -> bytes:
+def check_limit(count: int, most: int, unit: str) -> None:
+    """Refuse a file that has more of something than memory should hold."""
+    if count > most:
+        raise ValueError(f"the file is past the limit of {most:,} {unit}; read a part of it")
+
+
+def check_bytes(count: int) -> None:
+    """Refuse a file that would unpack to too many bytes."""
+    check_limit(count, MOST_BYTES, "bytes once unpacked")
+
+
+def gather(pieces: Iterable[bytes]) -> Contents:
+    """``pieces`` joined. None is asked for once they are past the limit."""
+    whole = io.BytesIO()
+    for piece in pieces:
+        check_bytes(whole.tell() + len(piece))
+        whole.write(piece)
+    return Contents(whole.getvalue())
+
+
+def read_contents(path: FilePath) -> Contents:
     """The file's contents, unpacked if it is gzipped."""
-    content = Path(path).read_bytes()
-    try:
-        return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"the gzip file is damaged ({error}); fetch it again") from error
+    with Path(path).open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        try:
+            return gather(iter(partial(stream.read, _BYTES_AT_ONCE), b""))
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"the gzip file is damaged ({error}); fetch it again") from error
 
 
 def decode(content: bytes) -> str:

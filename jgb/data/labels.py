@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 # 7, a spreadsheet's 7.0 and numpy.savetxt's 7.000000000000000000e+00, but not 007 or 7e0.
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,39})(\.0+)?|-?[0-9]\.[0-9]{18}e\+[01][0-9]")
+# str.strip would also take control characters, and so could leave a name empty.
+BLANKS = " \t\n\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200C)))
 SPREADSHEET_ERROR = r"#N/A|#[A-Z/0]+[!?]"
 _DAMAGED = re.compile(rf"{SPREADSHEET_ERROR}|\d(\.\d+)?E\+\d+")
 _DRESSED_INTEGER = re.compile(r"[1-9]\d{0,2}([,.\s]\d{3})+|[０-９]+|nan|n/a|inf", re.IGNORECASE)
@@ -48,8 +50,8 @@ def in_order(labels: Sequence[Any]) -> tuple[list[Any], NDArray[np.intp]]:
 
 
 def folded(name: str) -> str:
-    """A column's name without case, spaces, punctuation or a unit in brackets."""
-    return re.sub(r"\(.*\)|[\W_]", "", name).casefold()
+    """A column's name without case, spaces, punctuation, a unit in brackets or RecBole's type."""
+    return re.sub(r"\(.*\)|:(token|float)$|[\W_]", "", name).casefold()
 
 
 def loosely(label: str | int) -> str | int:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from jgb.data.files import counted
-from jgb.data.labels import SPREADSHEET_ERROR
+from jgb.data.labels import BLANKS, SPREADSHEET_ERROR
 
 Item = TypeVar("Item", int, tuple[bool, ...])
 # Whether a row holds a reader's own column names, given the rows below it.
@@ -17,10 +17,15 @@ Recognises = Callable[[list[str], list[list[str]]], bool]
 
 SAMPLED_ROWS = 100
 LONGEST_TITLE = 20
+MOST_COLUMNS = 100_000
 _SEPARATORS = ("\t", ";", ",", "|")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?")
 _MISSING = re.compile(rf"n/?a|nan|null|none|inf|{SPREADSHEET_ERROR}", re.IGNORECASE)
 _SPACED_IDS = re.compile(r" *\d+( +\d+\s|\t\d+ +\d)")
+
+
+class ShapeError(ValueError):
+    """The rows do not make a table."""
 
 
 class Row(NamedTuple):
@@ -77,7 +82,7 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
     start = 1
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [cell.strip(BLANKS) for cell in cells]):
                 yield Row(start, cells)
             start = reader.line_num + 1
     except csv.Error as error:
@@ -86,9 +91,12 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
 
 def find_layout(text: str, recognises: Recognises) -> Layout:
     """Work out the layout from the first rows."""
-    text, comments = _blank_comments(text)
+    text, comments = blank_comments(text)
     if re.search(r"^[^\s,;]+::[^\s,;]+::", text[:10_000], re.MULTILINE):  # MovieLens 1M
         text = text.replace("::", "\t")
+    for line in islice(re.finditer(r".+", text), SAMPLED_ROWS):
+        if max(text.count(mark, *line.span()) for mark in (*_SEPARATORS, " ")) > MOST_COLUMNS:
+            raise ShapeError(f"a line is past the limit of {MOST_COLUMNS:,} columns")
     separator = _find_separator(text)
     rows = list(islice(split_rows(text, separator), SAMPLED_ROWS))
     if not rows:
@@ -108,9 +116,10 @@ def find_layout(text: str, recognises: Recognises) -> Layout:
         header = rows[top].filled
         return Layout(text, separator, comments, top, header, rows[top + 1 :], len(header))
     if full[0] > 0:
-        raise ValueError(
-            f"line {rows[0].line} has {counted(rows[0].span, 'cell')}, but most rows have "
-            f"{width}; complete it, or start it with '# ' if it is a note"
+        is_prose = not any(rows[0].numeric[1:]) and rows[0].span != width - 1
+        raise ShapeError(
+            f"line {rows[0].line} has {counted(rows[0].span, 'cell')}, but most rows have {width}"
+            + "; complete it, or start it with '# ' if it is a note" * is_prose
         )
     # SNAP and numpy.savetxt write the header as the last comment.
     for row in split_rows("".join(comments[-1:]) + "\n", separator):
@@ -119,13 +128,22 @@ def find_layout(text: str, recognises: Recognises) -> Layout:
     return Layout(text, separator, comments, 0, None, rows, width)
 
 
-def _blank_comments(text: str) -> tuple[str, list[str]]:
+def headed_layout(text: str) -> Layout:
+    """The layout of CSV that is known to be a header and then data."""
+    rows = list(islice(split_rows(text, ","), SAMPLED_ROWS))
+    if len(rows) < 2:
+        raise ValueError("the file holds no data")
+    return Layout(text, ",", [], 0, rows[0].cells, rows[1:], len(rows[0].cells))
+
+
+def blank_comments(text: str) -> tuple[str, list[str]]:
     """Empty the comment lines and the rows of bare separators. Also give the opening comments."""
     text = f"\n{text}\n"
     starts = islice(re.finditer(r"\n *([^\s#%][^\s,;|]*)", text), SAMPLED_ROWS)
     numbered = [is_number(start[1]) for start in starts]
     # Among names, "#physics" is a name too. Among numbers it can only be a comment.
-    mark = rf"(?!{SPREADSHEET_ERROR})[#%]" if 2 * sum(numbered) > len(numbered) else r"[#%](?!\w)"
+    among_numbers = 2 * sum(numbered) > len(numbered)
+    mark = rf"(?!{SPREADSHEET_ERROR})[#%]" if among_numbers else r"[#%](?!\w|[,;][^,;\n])"
     opening = re.match(rf"(?:\s*\n *{mark}.*)*", text)
     comments = re.findall(r"[#%]+[ \t]*(.*)", opening[0] if opening else "")
     return re.sub(rf'\n(?: *{mark}.*|[ \t\xa0,;|"]+(?=\n))', "\n", text)[1:], comments

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
-from jgb.data.files import FilePath, Report, counted, decode, read_bytes, reading
+from jgb.data.files import FilePath, Report, counted, read_contents, reading
 from jgb.data.labels import folded
+from jgb.data.layout import is_number
 from jgb.data.table import Table
+from jgb.data.times import TIME_NAMES, are_times, may_be_years
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,19 +17,21 @@ if TYPE_CHECKING:
 _USERS = [word + end for word in ("user", "customer", "reviewer") for end in ("id", "")]
 _ITEMS = [word + end for word in ("item", "movie", "film", "product", "book") for end in ("id", "")]
 _RATINGS = ["rating", "ratings", "stars", "score"]
+_NAME_THEM = "name them user, item and rating"
+_MATRIX = "if this is a matrix with a row for each user, give each rating a row of its own"
 
 
 def read_ratings(path: FilePath, *, report: Report | None = None) -> pd.DataFrame:
     """Read ratings as a frame [ratings, 3] with the columns user, item and rating.
 
-    It takes MovieLens' ``u.data``, ``ratings.dat`` and ``ratings.csv``, and any table with those
-    three columns, by name or else in that order. ``report`` is called with a line of text for
-    each thing assumed.
+    It takes MovieLens' ``u.data``, ``ratings.dat`` and ``ratings.csv``, RecBole's ``.inter``, and
+    any text or Parquet table with those three columns: by name, or in that order if it has no
+    others but times. ``report`` is called with a line of text for each thing assumed.
     """
     import pandas as pd
 
     with reading(path, report) as say:
-        table = Table(decode(read_bytes(path)), _names_columns, say)
+        table = Table(read_contents(path), _names_columns, say)
         users, items, ratings = _columns(table)
         say(
             f"users are {table.name(users)}, items {table.name(items)} "
@@ -37,6 +42,8 @@ def read_ratings(path: FilePath, *, report: Report | None = None) -> pd.DataFram
             labels, (rows,) = table.ids(column)
             frame.insert(0, name, pd.Index(labels)[rows])
         low, high = frame["rating"].min(), frame["rating"].max()
+        if table.find(_ITEMS) is None and table.width - (0 not in table.named_columns()) == 3:
+            _refuse_narrow_matrix(frame)
         say(f"{counted(len(frame), 'rating')}, from {low:g} to {high:g}")
         if repeats := int(frame.duplicated(["user", "item"]).sum()):
             say(f"kept {counted(repeats, 'rating')} of an item that the user had rated already")
@@ -51,9 +58,41 @@ def _names_columns(row: list[str], below: list[list[str]]) -> bool:
 def _columns(table: Table) -> list[int]:
     """The columns of users, items and ratings. Those not known by name are taken in order."""
     named = [table.find(names) for names in (_USERS, _ITEMS, _RATINGS)]
-    times = table.find(["timestamp", "time", "date"])
-    rest = [column for column in table.named_columns() if column not in (*named, times)]
+    rest = [c for c in table.named_columns() if c not in named and not _holds_times(table, c)]
     unknown = named.count(None)
-    if len(rest) < unknown or (table.header and 0 < unknown < len(rest)):
-        raise ValueError("ratings need three columns; name them user, item and rating")
+    if 0 < unknown < len(rest):
+        raise ValueError(
+            f"it has {table.width} columns, not three; {_MATRIX}; otherwise {_NAME_THEM}"
+        )
+    if len(rest) < unknown or (named[2] is None and _holds_ids(table, rest[-1])):
+        raise ValueError(f"no column holds ratings; they need three columns, so {_NAME_THEM}")
     return [rest.pop(0) if column is None else column for column in named]
+
+
+def _holds_times(table: Table, column: int) -> bool:
+    if table.header and folded(table.header[column]) in TIME_NAMES:
+        return True
+    cells = table.sample(column)
+    return column > 1 and (are_times(cells) or may_be_years(cells))  # long ids look like times
+
+
+def _holds_ids(table: Table, column: int) -> bool:
+    name = table.header[column] if table.header else ""
+    return bool(re.search(r"(\b|_)(id|ID|Id)$|[a-z]I[dD]$|:token(_seq)?$", name))
+
+
+def _refuse_narrow_matrix(frame: pd.DataFrame) -> None:
+    """In a matrix of two or three items, what passes for an item is one more rating."""
+    low, high = frame["rating"].min() - 1, frame["rating"].max() + 1
+
+    def rated(column: str) -> bool:
+        cells = [str(label) for label in frame[column].unique()[:1000]]
+        plain = all(is_number(cell) and cell.count(".") < 2 and "," not in cell for cell in cells)
+        return plain and all(low <= float(cell) <= high for cell in cells)
+
+    if not rated("item"):
+        return
+    fractional = frame["item"].dtype.kind not in "iu"
+    repeats = rated("user") and frame.duplicated(["user", "item"]).any()
+    if fractional or repeats or (len(frame) > 2 and frame["user"].is_unique):
+        raise ValueError(f"the items look like more ratings; {_MATRIX}; otherwise {_NAME_THEM}")

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jgb.data.labels import BLANKS
+
 _WORD = 8  # bytes
 _WIDEST = 64  # past this, the padding would cost more memory than the strings
 
@@ -23,7 +25,7 @@ def may_be_cut(cells: NDArray) -> bool:
 
 def as_text(cell: Any) -> str:
     """One cell of any column, trimmed."""
-    return (cell.decode() if isinstance(cell, bytes) else str(cell)).strip()
+    return (cell.decode() if isinstance(cell, bytes) else str(cell)).strip(BLANKS)
 
 
 def equals(cells: NDArray, word: str) -> NDArray[np.bool_]:
@@ -37,7 +39,7 @@ def spellings_of(cells: NDArray) -> tuple[list[str], NDArray[np.intp]]:
 
     if cells.dtype.kind != "S":
         rows, distinct = pd.factorize(cells)
-        return [cell.strip() for cell in distinct], rows
+        return [cell.strip(BLANKS) for cell in distinct], rows
     # Big-endian integers sort as their text does, so a later sort of the labels has little to do.
     words = cells[:, None].view(f">u{_WORD}")
     rows, distinct = pd.factorize(words[:, 0].astype(np.uint64), sort=True)
@@ -48,4 +50,4 @@ def spellings_of(cells: NDArray) -> tuple[list[str], NDArray[np.intp]]:
         rows, distinct = pd.factorize(rows * len(levels) + ranks, sort=True)
     examples = np.empty(len(distinct), np.intp)
     examples[rows] = np.arange(len(rows))
-    return [cell.decode().strip() for cell in cells[examples].tolist()], rows
+    return [cell.decode().strip(BLANKS) for cell in cells[examples].tolist()], rows

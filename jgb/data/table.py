@@ -12,9 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jgb.data.files import Report, counted, some
+from jgb.data.files import Contents, Report, counted, gather, some
 from jgb.data.labels import as_labels, damaged_ids, folded, in_order
-from jgb.data.layout import Recognises, find_layout, is_number, split_rows
+from jgb.data.layout import (
+    Recognises,
+    ShapeError,
+    find_layout,
+    headed_layout,
+    is_number,
+    split_rows,
+)
+from jgb.data.parquet import MAGIC, csv_pieces
 from jgb.data.spellings import as_text, equals, may_be_cut, spellings_of, text_type
 
 if TYPE_CHECKING:
@@ -25,13 +33,17 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class Table:
-    """Delimited text, parsed in bulk. Columns are asked for by position, as numbers or as ids.
+    """Delimited text or Parquet, parsed in bulk. Columns are asked for as numbers or as ids.
 
     ``recognises(row, rows_below)`` says whether a row holds the caller's own column names.
     """
 
-    def __init__(self, text: str, recognises: Recognises, say: Report) -> None:
-        self.layout = layout = find_layout(text, recognises)
+    def __init__(self, contents: Contents, recognises: Recognises, say: Report) -> None:
+        if contents.raw.startswith(MAGIC):
+            layout = headed_layout(gather(csv_pieces(contents.raw)).text)
+        else:
+            layout = find_layout(contents.text, recognises)
+        self.layout = layout
         self.header, self.width = layout.header, layout.width
         self._length = max(self.width, *(len(row.cells) for row in layout.sample))
         self._textual = {c for c in range(self._length) if not all(map(is_number, self.sample(c)))}
@@ -40,7 +52,8 @@ class Table:
         self.n_rows = len(self._cells[0])
         for column in range(self.width, self._length):
             for row in np.flatnonzero(~equals(self._cells[column], ""))[:1]:
-                raise self.error(row, f"there are more cells than the table's {self.width} columns")
+                cause = f"there are more cells than the table's {self.width} columns"
+                raise ShapeError(self.error(row, cause))
         self._refuse_totals()
         self._refuse_second_header()
         if layout.title_lines:
@@ -51,6 +64,13 @@ class Table:
         """A column's first cells."""
         return ["".join(row.cells[column : column + 1]) for row in self.layout.sample]
 
+    def refuse_short_rows(self) -> None:
+        """Raise if one of the first rows stops before the last column."""
+        for row in self.layout.sample:
+            if len(row.cells) < self.width:
+                cells = counted(len(row.cells), "cell")
+                raise ShapeError(f"line {row.line} has {cells}, but most rows have {self.width}")
+
     def name(self, column: int) -> str:
         """A column as messages call it."""
         named = self.header and self.header[column]
@@ -59,12 +79,17 @@ class Table:
     def find(self, names: Iterable[str], skip: Collection[int] = ()) -> int | None:
         """The column with the earliest of these folded names, if any."""
         header = [folded(cell) for cell in self.header or ()]
-        found = (i for name in names for i, cell in enumerate(header) if cell == name)
-        return next((column for column in found if column not in skip), None)
+        for name in names:
+            found = [i for i, cell in enumerate(header) if cell == name and i not in skip]
+            if len(found) > 1:
+                raise ValueError(f"{len(found)} columns are called {name!r}; rename or remove one")
+            if found:
+                return found[0]
+        return None
 
     def choose(self, wanted: str | int) -> int:
         """The column that a user asked for, by name or by number from 1."""
-        if self.header and wanted in self.header:
+        if self.header and self.header.count(str(wanted)) == 1:
             return self.header.index(str(wanted))
         if (column := self.find([folded(str(wanted))])) is not None:
             return column
@@ -183,7 +208,7 @@ class Table:
             )
         except pd.errors.ParserError as error:
             cause = str(error).rpartition("C error: ")[2].strip()
-            raise ValueError(f"rows must have equal lengths and closed quotes: {cause}") from error
+            raise ShapeError(f"rows must have equal lengths and closed quotes: {cause}") from error
 
     def _refuse_totals(self) -> None:
         cells = self._cells[0]
@@ -194,7 +219,7 @@ class Table:
             )
 
     def _refuse_second_header(self) -> None:
-        if self.header and not all(map(is_number, self.header)):
+        if self.header and not all(map(is_number, filter(None, self.header))):
             repeats = [equals(self._cells[c], name) for c, name in enumerate(self.header[:3])]
             for row in np.flatnonzero(np.all(repeats, axis=0))[:1]:
                 raise self.error(row, "the header is repeated, as in joined files; remove it")

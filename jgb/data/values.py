@@ -1,14 +1,14 @@
 """A value for each node, matched by label."""
 
+import re
 import unicodedata
-import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jgb.data.files import FilePath, Report, counted, decode, read_bytes, reading, some
+from jgb.data.files import FilePath, Report, counted, read_contents, reading, some
 from jgb.data.labels import folded, in_order, loosely, whole_number
 from jgb.data.layout import is_number
 from jgb.data.table import Table
@@ -16,6 +16,15 @@ from jgb.graphs.graph import Graph, as_graph
 
 _NODE_NAMES = ("node", "nodeid", "id", "vertex", "arm", "name")
 _VALUE_NAMES = ("value", "reward", "mean", "loss", "score")
+_AMOUNT_WORDS = re.compile(r"reward|mean|loss|cost|score|rating|amount|price|count(?!r|y)|.value")
+_CODE_WORDS = re.compile(r"class|categor|cluster|community|group|label|type|department|code")
+
+
+class NodeValues(NamedTuple):
+    """``values`` [N] in arm order, and the heading of their column, if any."""
+
+    values: NDArray[np.float64]
+    heading: str
 
 
 def read_values(
@@ -24,6 +33,7 @@ def read_values(
     *,
     column: str | int | None = None,
     target: str | int | None = None,
+    amounts: bool = False,
     ignore_unknown: bool = False,
     report: Report | None = None,
 ) -> NDArray[np.float64]:
@@ -32,11 +42,27 @@ def read_values(
     Args:
         column: the column of values, by name or by number from 1, if there are several.
         target: a category. Its nodes get 1 and all others 0. Text cannot be read without it.
+        amounts: whole numbers that could be the codes of categories are amounts.
         ignore_unknown: skip rows whose node is not in the graph, in place of refusing them.
             To keep such nodes as arms without edges, use ``read_graph(..., nodes=path)``.
         report: called with a line of text for each thing assumed. Try ``print``.
     """
-    graph = as_graph(graph)
+    options = column, target, amounts, ignore_unknown, report
+    return read_headed_values(path, as_graph(graph), *options).values
+
+
+def read_headed_values(
+    path: FilePath,
+    graph: Graph,
+    column: str | int | None = None,
+    target: str | int | None = None,
+    amounts: bool = False,
+    ignore_unknown: bool = False,
+    report: Report | None = None,
+) -> NodeValues:
+    """`read_values`, for a caller that must also know what the values are called."""
+    if amounts and target is not None:
+        raise ValueError("values are either amounts or categories with a target, not both")
     with reading(path, report) as say:
         table, node_column, ids, rows, arms = _read_nodes(path, graph, say)
         chosen = _value_column(table, node_column, column, target)
@@ -67,17 +93,18 @@ def read_values(
         if repeats := int(known.sum()) - graph.n_nodes:
             say(f"merged {counted(repeats, 'repeated row')}")
 
+        heading = table.header[chosen] if table.header else ""
         source = f"nodes are {table.name(node_column)}; {table.name(chosen)}"
         if target is not None:
             say(f"{source} gives 1 for {target!r} ({counted(int(values.sum()), 'node')}), else 0")
+        elif not amounts and _resemble_codes(values, folded(heading)):
+            raise ValueError(
+                f"the whole numbers in {table.name(chosen)} may be category codes; give the one "
+                f"that earns 1, as in target={values.min():.0f}, or amounts=True if more is more"
+            )
         else:
             say(f"{source} is read as amounts, from {values.min():g} to {values.max():g}")
-            if _resemble_codes(values):
-                doubt = "these whole numbers may be category codes; if so, give one as the target"
-                say(doubt)
-                if report is None:
-                    warnings.warn(f"{path}: {doubt}", stacklevel=2)
-        return values
+        return NodeValues(values, heading)
 
 
 def add_listed_nodes(graph: Graph, path: FilePath, report: Report | None) -> Graph:
@@ -118,7 +145,7 @@ def _read_nodes(
         shared = any(row[-1] == cells[-1] for cells in below)
         return of_words and not shared and not any(is_number(c) or arm(c) >= 0 for c in row)
 
-    table = Table(decode(read_bytes(path)), recognises, say)
+    table = Table(read_contents(path), recognises, say)
 
     def holds_nodes(column: int) -> bool:
         cells = table.sample(column)
@@ -161,8 +188,9 @@ def _value_column(
         holding = [c for c in others if loosely(target) in map(loosely, table.text(c)[0])]
         if len(holding) == 1:
             return holding[0]
-    if (named := table.find(_VALUE_NAMES, skip=[nodes])) is not None:
-        return named
+    named = [c for c in others if table.header and folded(table.header[c]) in _VALUE_NAMES]
+    if len(named) == 1:
+        return named[0]
     choices = [table.header[other] if table.header else other + 1 for other in others]
     raise ValueError(f"several columns could hold the values; give the column: {some(choices, 20)}")
 
@@ -190,8 +218,11 @@ def _indicator(table: Table, column: int, target: str | int) -> NDArray[np.float
     return (rows == hits[0]).astype(float)
 
 
-def _resemble_codes(values: NDArray[np.float64]) -> bool:
-    """Whether values count up from 0 or 1 without a gap, over three or more shared levels."""
+def _resemble_codes(values: NDArray[np.float64], name: str) -> bool:
+    """Whether whole numbers, headed ``name``, could stand for three or more categories."""
     levels = np.unique(values)
-    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all()
-    return bool(counts_up and 3 <= len(levels) < len(values))
+    if len(levels) < 3 or (levels % 1).any() or _AMOUNT_WORDS.search(name):
+        return False
+    counts_up = levels[0] in (0, 1) and (np.diff(levels) == 1).all() and len(levels) < len(values)
+    shared = 3 * len(levels) <= 2 * len(values) and name != "value"
+    return bool(counts_up or shared or _CODE_WORDS.search(name))

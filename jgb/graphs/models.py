@@ -1,5 +1,7 @@
 """The random graphs and smooth rewards of the papers' experiments."""
 
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,10 +10,14 @@ from numpy.typing import NDArray
 from jgb.checks import check_count
 from jgb.graphs.basis import Basis, eigenbasis
 from jgb.graphs.graph import Graph, as_graph
+from jgb.graphs.limits import check_size
+
+_MOST_RANDOM_EDGES = 10_000_000  # networkx holds a dictionary for each
+_MOST_NODES_FOR_EVERY_PAIR = 5000  # networkx's block model tosses a coin for each pair in a block
 
 
 def _finish(model: object, weighted: bool, seed: int) -> Graph:
-    graph = Graph.from_networkx(model)
+    graph = as_graph(model)
     if not weighted:
         return graph
     cells = graph.adjacency.tocoo()
@@ -48,6 +54,9 @@ def erdos_renyi(
 
     check_count("nodes", nodes)
     _check_probabilities(density=density)
+    check_size(nodes)
+    pairs = int(nodes) * (int(nodes) - 1) / (1 if directed else 2)
+    check_size(nodes, density * pairs, _MOST_RANDOM_EDGES)
     model = nx.fast_gnp_random_graph(nodes, density, _networkx_seed(seed), directed)
     return _finish(model, weighted, seed)
 
@@ -58,15 +67,23 @@ def barabasi_albert(nodes: int, links: int = 3, *, weighted: bool = False, seed:
 
     check_count("links", links)
     check_count(f"with {links} links, nodes", nodes, least=links + 1)
+    check_size(nodes, int(links) * int(nodes - links), _MOST_RANDOM_EDGES)
     return _finish(nx.barabasi_albert_graph(nodes, links, _networkx_seed(seed)), weighted, seed)
 
 
 def lattice(shape: Sequence[int], *, weighted: bool = False, seed: int = 0) -> Graph:
     """A grid with ``shape`` nodes along each axis, labelled by their coordinates."""
-    import networkx as nx
-
     _check_sizes("shape", shape, least=1)
-    return _finish(nx.grid_graph(list(shape)[::-1]), weighted, seed)
+    nodes = math.prod(map(int, shape))
+    check_size(nodes, sum(nodes - nodes // int(side) for side in shape))
+    index, stride, sources, targets = np.arange(nodes), nodes, [], []
+    for side in shape:
+        stride //= int(side)
+        sources.append(index[index // stride % side < side - 1])
+        targets.append(sources[-1] + stride)
+    labels = nodes if len(shape) == 1 else itertools.product(*map(range, shape))
+    grid = Graph.from_edges(np.concatenate(sources), np.concatenate(targets), labels=labels)
+    return _finish(grid, weighted, seed)
 
 
 def stochastic_block_model(
@@ -77,11 +94,32 @@ def stochastic_block_model(
 
     _check_sizes("sizes", sizes, least=0)
     _check_probabilities(within=within, between=between)
+    nodes = sum(map(int, sizes))
+    check_size(nodes)
+    inside = sum(math.comb(size, 2) for size in sizes)
+    edges = within * inside + between * (math.comb(nodes, 2) - inside)
+    check_size(nodes, edges, _MOST_RANDOM_EDGES)
+    if max(nodes, len(sizes)) > _MOST_NODES_FOR_EVERY_PAIR:
+        return _finish(_sparse_blocks(sizes, within, between, seed), weighted, seed)
     densities = np.where(np.eye(len(sizes), dtype=bool), within, between)
     model = nx.stochastic_block_model(list(sizes), densities.tolist(), seed=_networkx_seed(seed))
     ordered = nx.empty_graph(sum(sizes))  # networkx lists a block's nodes in a set's order
     ordered.add_edges_from(model.edges)
     return _finish(ordered, weighted, seed)
+
+
+def _sparse_blocks(sizes: Sequence[int], within: float, between: float, seed: int) -> Graph:
+    """Draws how many edges there are and then which, in time that grows only with them."""
+    rng = np.random.default_rng(seed).spawn(1)[0]  # apart from the stream of the weights
+    ends = np.repeat(np.cumsum(sizes), sizes)
+    size, sources, targets = len(ends), [], []
+    for density, first, stop in (within, np.arange(1, size + 1), ends), (between, ends, size):
+        totals = np.cumsum(stop - first)
+        starts = totals - (stop - first)
+        pairs = rng.choice(totals[-1], rng.binomial(totals[-1], density), replace=False)
+        sources.append(np.searchsorted(totals, pairs, side="right"))
+        targets.append((first - starts)[sources[-1]] + pairs)
+    return Graph.from_edges(np.concatenate(sources), np.concatenate(targets), labels=size)
 
 
 def smooth_rewards(basis: Basis | Graph, eigenvectors: int = 5, *, seed: int = 0) -> NDArray:

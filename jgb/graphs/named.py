@@ -4,6 +4,7 @@ import numpy as np
 
 from jgb.checks import check_count
 from jgb.graphs.graph import Graph
+from jgb.graphs.limits import check_size
 
 
 def experts(n_arms: int) -> Graph:
@@ -26,6 +27,7 @@ def cops_and_robbers(n_arms: int) -> Graph:
 def revealing_action(n_arms: int) -> Graph:
     """Arm 0 reveals every arm and the rest nothing. Weakly observable from 3 arms, with δ = 1."""
     check_count("n_arms", n_arms)
+    check_size(n_arms)
     arms = np.arange(n_arms)
     return Graph.from_edges(np.zeros_like(arms), arms, labels=n_arms, directed=True)
 
@@ -44,6 +46,7 @@ def loopy_star(n_arms: int) -> Graph:
 def total_order(n_arms: int) -> Graph:
     """Arm j reveals every arm i ≤ j, so α = 1 while mas = K."""
     check_count("n_arms", n_arms)
+    check_size(n_arms, int(n_arms) * (int(n_arms) + 1) // 2)
     return Graph.from_edges(*np.tril_indices(n_arms), labels=n_arms, directed=True)
 
 
@@ -53,12 +56,19 @@ def disjoint_cliques(count: int, size: int) -> Graph:
 
     check_count("count", count)
     check_count("size", size)
-    return Graph.from_adjacency(kron(eye_array(count), np.ones((size, size))), directed=False)
+    check_size(int(count) * int(size), int(count) * int(size) ** 2)
+    return Graph.from_adjacency(
+        kron(eye_array(count), np.ones((size, size)), "csr"), directed=False
+    )
 
 
 def queen(side: int) -> Graph:
     """A chessboard's squares, labelled (row, column). Each reveals itself and a queen's moves."""
+    from scipy.sparse import csr_array
+
     check_count("side", side)
-    squares = list(np.ndindex(side, side))
-    down, across = (np.abs(at[:, None] - at) for at in np.transpose(squares))
-    return Graph.from_adjacency((down == 0) | (across == 0) | (down == across), labels=squares)
+    check_size(int(side) ** 2, 10 * int(side) ** 3 // 3)
+    row, column = np.divmod(np.arange(side**2), side)
+    lines = np.r_[row, side + column, 2 * side + row + column, 5 * side + row - column]
+    lies_on = csr_array((np.ones(len(lines)), (np.tile(np.arange(side**2), 4), lines)))
+    return Graph.from_adjacency(lies_on @ lies_on.T > 0, labels=list(np.ndindex(side, side)))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jgb.graphs.graph import Graph
+from jgb.graphs.limits import check_size
 
 _MOST_TREE_DIMENSIONS = 12  # past this, a k-d tree visits most points anyway
 _ENTRIES_AT_ONCE = 2**22
@@ -24,6 +25,7 @@ def knn_graph(
     The search is exact, and ``metric`` is "euclidean" or "cosine". Copies of a point are separate
     nodes at distance 0. Among points equally far up to rounding, a row picks those that follow it
     soonest, wrapping round at the end, so many copies form a ring and none becomes a hub.
+    The rows of a data frame are labelled by its index.
 
     >>> knn_graph([[0.0], [1.0], [3.0], [3.0]], k=1).adjacency.toarray()
     array([[0., 1., 0., 0.],
@@ -35,7 +37,11 @@ def knn_graph(
     size = len(coordinates)
     if not isinstance(k, Integral) or not 1 <= k < size:
         raise ValueError(f"k must be a whole number from 1 to {size - 1}, not {k!r}")
-    names = tuple(range(size) if labels is None else labels)
+    check_size(size, size * int(k))
+    own = tuple(getattr(points, "index", ())) if hasattr(points, "columns") else ()
+    names = tuple((own or range(size)) if labels is None else labels)
+    if own not in (names, tuple(range(size))) and set(own) == set(names):
+        raise ValueError("the labels are the frame's index in another order; leave them out")
     if len(names) != size:
         raise ValueError(f"there are {len(names)} labels for {size} points")
 

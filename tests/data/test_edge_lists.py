@@ -154,8 +154,6 @@ def test_the_report_states_each_assumption(write):
         ("from,to\na,b\n\nfrom,to\nb,c\n", "line 4: the header is repeated"),
         ("from,to\n" + "1,2\n" * 200 + "from,to\n", "line 202: the header is repeated"),
         ("a,b,NaN\nc,d,1\nd,e,2\n", "line 1: 'NaN'"),
-        ("0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
-        (",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "adjacency matrix"),
         ("% bip unweighted\n1 1\n1 2\n", "bipartite"),
         ("Source,Target,Type\na,b,Directed\nb,c,Mutual\n", "line 3: the type 'Mutual'"),
         (gzip.compress(b"1 2\n" * 50)[:-9], "gzip file is damaged"),

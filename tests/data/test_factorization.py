@@ -106,3 +106,13 @@ def test_equal_ratings_are_predicted_exactly():
 def test_bad_input_is_named(ratings, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         jgb.factorize(ratings, **options)
+
+
+def test_an_id_as_text_is_not_a_stranger():
+    ratings = pd.DataFrame({"user": [0, 1], "item": ["7", "8"], "rating": [1.0, 5]})
+    model = jgb.factorize(ratings, rank=1, steps=1)
+    for users, items in (["0"], ["7"]), (["00"], ["7"]), ([0], np.array([7])):
+        with pytest.raises(ValueError, match="both as a number and as the text"):
+            model.predict(users, items)
+    with pytest.raises(ValueError, match="both as a number and as the text '1'"):
+        jgb.factorize(ratings.assign(user=[1, "1"]))

@@ -120,7 +120,7 @@ def test_symmetric_pattern_and_signed_matrices(write):
         ("g.npz", written(lambda s: np.savez(s, np.array([{}]))), "one matrix of numbers"),
         ("g.npz", written(lambda s: np.savez(s, a=MATRIX, b=MATRIX)), "holds 'a', 'b'"),
         ("g.npz", written(lambda s: np.savez(s, MATRIX))[:-30], "one matrix of numbers"),
-        ("g.npz", written(lambda s: np.save(s, MATRIX)), "one matrix of numbers"),
+        ("g.npy", written(lambda s: np.save(s, np.array([{}]))), "one whole array of numbers"),
     ],
     ids=lambda value: value[-16:] if isinstance(value, str) else "bytes",
 )

@@ -47,11 +47,10 @@ def test_several_columns_need_a_choice(write):
 
 def test_integer_codes_are_never_read_silently(write):
     path, lines = write("0 2\n1 0\n2 1\n3 2\n"), []
-    with pytest.warns(UserWarning, match="category codes"):
+    with pytest.raises(ValueError, match=r"category codes.*target=0, or amounts=True"):
         read_values(path, NUMBERED)
-    read_values(path, NUMBERED, report=lines.append)
-    assert "read as amounts, from 0 to 2" in lines[-2]
-    assert "category codes" in lines[-1]
+    assert read_values(path, NUMBERED, amounts=True, report=lines.append).tolist() == [2, 1, 0, 2]
+    assert "read as amounts, from 0 to 2" in lines[-1]
     for target in (2, "2"):
         values = read_values(path, NUMBERED, target=target, report=lines.append)
         assert values.tolist() == [1, 0, 0, 1]

@@ -1,0 +1,1 @@
+"""A reader for each way that graphs are saved. `jgb.data.graphs` chooses among them."""
