@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from jgb.cli.console import spell_out_missing_characters
 from jgb.cli.options import COUNT, FILE, FOLDER, out_option, rank_option
 from jgb.cli.plan import RESULTS, plan_from
 from jgb.cli.recommend import recommend
@@ -16,6 +17,10 @@ INTERRUPTED = 130
 
 class _Commands(click.Group):
     """Turns bad input and interruptions into one line."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        spell_out_missing_characters()  # before parsing, which prints the help
+        return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -47,9 +52,21 @@ def _reading_options(command: Callable) -> Callable:
             help="What to do with nodes that are in VALUES but not in EDGES.",
         ),
         click.option("--column", help="The column of VALUES to read."),
+        click.option(
+            "--amounts",
+            is_flag=True,
+            default=None,
+            help="Whole VALUES are amounts, not categories.",
+        ),
         click.option("--target", help="The category in VALUES that pays 1; the others pay 0."),
         click.option("--unweighted", is_flag=True, help="Give every edge weight 1."),
         click.option("--weight", help="The column or attribute of EDGES that holds the weights."),
+        click.option("--ends", nargs=2, help="The columns of EDGES that hold sources and targets."),
+        click.option(
+            "--format",
+            type=click.Choice(["edges", "edge_index", "matrix", "adjlist", "metis"]),
+            help="What the rows of EDGES are, if the file does not show it.",
+        ),
         click.option(
             "--directed/--undirected",
             default=None,

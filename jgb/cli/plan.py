@@ -16,6 +16,9 @@ _SETTINGS = ("policy", "horizon", "seeds", "rank", "tune")
 _PLACES = {
     "directed": ("graph", "directed"),
     "weight": ("graph", "weight"),
+    "ends": ("graph", "ends"),
+    "format": ("graph", "format"),
+    "amounts": ("values", "amounts"),
     "extra_nodes": ("values", "extra_nodes"),
     "column": ("values", "column"),
     "target": ("values", "target"),

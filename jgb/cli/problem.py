@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 import jgb
+from jgb.cli.advice import advising_options
 from jgb.cli.catalogue import Inputs, build, maker_of, parameters
 from jgb.cli.plan import NOISE_SHARE, Table, check_keys, unknown
+from jgb.data.values import read_headed_values
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_LOWER_IS_BETTER = re.compile(
+    r"(?<![a-z])(loss|cost|error|regret|penalty|risk|latency|delay|rmse|mse|mae)(e?s)?(?![a-z])"
+)
 
 
 class Problem:
@@ -22,6 +29,7 @@ class Problem:
 
     def __init__(self, plan: Table, say: Callable[[str, str], None]) -> None:
         self.plan, self.say = plan, say
+        self._values_heading = ""
 
     def inputs(self, horizon: int | None = None) -> Inputs:
         """What a table's missing keys default to."""
@@ -65,7 +73,9 @@ class Problem:
             raise ValueError(f"directed must be true or false, not {given['directed']!r}")
         values = self.plan.get("values", {})
         nodes = values.get("file") if values.get("extra_nodes") == "keep" else None
-        return jgb.read_graph(**self._file("graph", "directed", "weight"), nodes=nodes)
+        arguments = self._file("graph", "directed", "weight", "ends", "format")
+        with advising_options():
+            return jgb.read_graph(**arguments, nodes=nodes)
 
     @cached_property
     def undirected(self) -> jgb.Graph:
@@ -86,16 +96,16 @@ class Problem:
         if "file" not in self.plan["values"]:
             inputs = {"basis": lambda: self.undirected}
             return self.graph.align(self._generate("values", "array", inputs))
-        arguments = self._file("values", "column", "target", "extra_nodes")
+        arguments = self._file("values", "column", "target", "amounts", "extra_nodes")
         if (extra := arguments.pop("extra_nodes", None)) not in (None, "keep", "drop"):
             raise unknown("extra_nodes", extra, ("keep", "drop"))
-        try:
-            return jgb.read_values(graph=self.graph, ignore_unknown=extra == "drop", **arguments)
-        except ValueError as error:
-            cause, remedy, _ = str(error).partition("keep them as arms")
-            if not remedy:
-                raise
-            raise ValueError(f"{cause}choose --extra-nodes keep or --extra-nodes drop") from error
+        if not isinstance(arguments.get("amounts", False), bool):
+            raise ValueError(f"amounts must be true or false, not {arguments['amounts']!r}")
+        arguments |= {"graph": self.graph, "ignore_unknown": extra == "drop"}
+        with advising_options():
+            values, heading = read_headed_values(**arguments)
+        self._values_heading = "" if "target" in arguments else heading
+        return values
 
     @cached_property
     def losses(self) -> NDArray:
@@ -126,6 +136,8 @@ class Problem:
             raise ValueError("give either node values or a table of losses, not both")
         if not sources and "type" not in table:
             raise ValueError("there is nothing to play for: give VALUES or --losses as well")
+        if "values" in sources and "type" not in table:
+            self._refuse_losses_as_rewards()
         table.setdefault("type", "LossTable" if "losses" in sources else "GaussianRewards")
         env = build(self._with_defaults(table), "environment", self.inputs(horizon))
         for source in sources:
@@ -133,6 +145,15 @@ class Problem:
                 raise ValueError(f"{table['type']} does not use the {source} that were given")
         self._describe(env, table)
         return env
+
+    def _refuse_losses_as_rewards(self) -> None:
+        least = self.values.min()  # reads the file, and so its heading
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self._values_heading).lower()
+        if _LOWER_IS_BETTER.search(words):
+            raise ValueError(
+                f"the values are headed {self._values_heading!r}; give --environment "
+                f"GaussianLosses if the lowest, {least:g}, is the best, or else GaussianRewards"
+            )
 
     def _with_defaults(self, table: Table) -> Table:
         """An environment's table, with the noise and bounds that suit the data in its core."""

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from click.testing import CliRunner
 
 import jgb
+from jgb.cli.commands import commands
 
 SMALL = "run edges.txt values.csv -p Exp3 --horizon 300 --seeds 8"
 QUICK = f"{SMALL} --no-tune"
@@ -220,3 +222,28 @@ def test_a_repeated_command_reuses_compiled_code(tmp_path):
     compiled = set(tmp_path.glob("**/jgb/jit_*"))
     assert not python(*command, **home).stderr
     assert compiled and set(tmp_path.glob("**/jgb/jit_*")) == compiled
+
+
+def test_output_in_cp1252_spells_out_what_it_lacks():
+    runner = CliRunner(charset="cp1252")
+    Path("道.txt").write_text(Path("edges.txt").read_text())
+    for line, spelt in [
+        ("graph --help", "T and lambda"),
+        ("graph 道.txt values.csv", "\\u9053.txt"),
+        (f"{QUICK} --directed --dry-run", "i -> j"),
+    ]:
+        assert spelt in runner.invoke(commands, line, catch_exceptions=False).output
+
+
+def test_values_headed_as_losses_are_not_maximised(jgb_says, jgb_refuses):
+    Path("values.csv").write_text(Path("values.csv").read_text().replace("value", "meanLoss"))
+    assert "--environment GaussianLosses" in jgb_refuses(QUICK)
+    assert "lower is better" in jgb_says(f"{QUICK} --environment GaussianLosses --dry-run")
+
+
+def test_a_readers_advice_names_options_that_work(jgb_says, jgb_refuses):
+    Path("rows.txt").write_text("e 1 2\ne 2 3\ne 3 4\n")
+    Path("codes.txt").write_text("1 0\n2 1\n3 2\n4 2\n")
+    assert "--ends 2 3" in jgb_refuses("graph rows.txt")
+    assert "--target 0, or --amounts" in jgb_refuses("graph rows.txt codes.txt --ends 2 3")
+    assert "as amounts" in jgb_says("graph rows.txt codes.txt --ends 2 3 --amounts --format edges")
