@@ -1,14 +1,31 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TESTS ?= -n auto --dist worksteal --nbmake
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-versions test-floors test-newest lint benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/jgb demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal --nbmake
+	$(BIN)/pytest -q $(TESTS)
+
+test-versions: test-floors test-newest
+
+# Each starts from an empty environment, so that nothing installed earlier decides a version.
+test-floors test-newest: test-%: build/%.txt
+	$(PYTHON) -m venv --clear build/$*
+	build/$*/bin/python -m pip install -q -c $< -e ".[dev]"
+	build/$*/bin/pytest -q $(TESTS)
+
+build/floors.txt: pyproject.toml
+	mkdir -p build
+	sed -n 's/^ *"\([a-z0-9-]*\).*>=\(.*\)",$$/\1==\2/p' $< > $@
+
+build/newest.txt:
+	mkdir -p build
+	touch $@
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
