@@ -92,9 +92,9 @@ def _names_arms(row: list[str], below: list[list[str]]) -> bool:
 def _round_columns(table: Table) -> list[int]:
     """The columns that name the rounds. A heading is not enough, as an arm may be called index."""
     names = [folded(name) for name in table.header or []]
-    named = [c for c, name in enumerate(names) if name in _ROUND_NAMES]
+    named = [c for c, name in enumerate(names) if name in _ROUND_NAMES or (c, name) == (0, "t")]
     rounds = [column for column in named if _holds_rounds(table, column, names[column])]
-    unnamed = bool(table.header) and (table.header or [])[0] in ("", "t")
+    unnamed = bool(table.header and not table.header[0])
     if 0 not in named and (unnamed or are_dates(table.sample(0)) or _counts_rounds(table, rounds)):
         rounds.append(0)
     return rounds
@@ -102,12 +102,17 @@ def _round_columns(table: Table) -> list[int]:
 
 def _holds_rounds(table: Table, column: int, name: str) -> bool:
     cells = table.sample(column)
-    if are_dates(cells) or not all(map(is_number, cells)):
+    if are_dates(cells) or not any(map(is_number, cells)):
         return True
     values = table.numbers(column)
     steps, whole = np.diff(values), not (values % 1).any()
     ordered = (steps > 0).all() or (steps < 0).all()
-    if name in CLOCK_NAMES and (whole or column == 0) and (steps >= 0).all() and values[-1] > 1:
+    if (
+        name in (*CLOCK_NAMES, "t")
+        and (whole or column == 0)
+        and (steps >= 0).all()
+        and values[-1] > 1
+    ):
         return True
     if whole and name in CALENDAR_NAMES and values.max() > 1:
         return True

@@ -86,13 +86,10 @@ def _refuse_narrow_matrix(frame: pd.DataFrame) -> None:
     low, high = frame["rating"].min() - 1, frame["rating"].max() + 1
 
     def rated(column: str) -> bool:
-        cells = [str(label) for label in frame[column].unique()[:1000]]
-        plain = all(is_number(cell) and cell.count(".") < 2 and "," not in cell for cell in cells)
-        return plain and all(low <= float(cell) <= high for cell in cells)
+        return frame[column].dtype.kind == "i" and bool(frame[column].between(low, high).all())
 
-    if not rated("item"):
-        return
-    fractional = frame["item"].dtype.kind not in "iu"
+    items = [str(label) for label in frame["item"].unique()[:1000]]
+    fractional = all(map(is_number, items)) and any(re.search(r"[.,]", item) for item in items)
     repeats = rated("user") and frame.duplicated(["user", "item"]).any()
-    if fractional or repeats or (len(frame) > 2 and frame["user"].is_unique):
+    if fractional or (rated("item") and (repeats or (len(frame) > 2 and frame["user"].is_unique))):
         raise ValueError(f"the items look like more ratings; {_MATRIX}; otherwise {_NAME_THEM}")

@@ -30,6 +30,13 @@ if TYPE_CHECKING:
 
 _TOTALS = re.compile(r"(grand )?totals?:?|sum|average|mean", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
+_LONGEST_LINE = 10_000_000
+
+
+def _refuse_endless_lines(content: bytes) -> None:
+    for end in range(_LONGEST_LINE, len(content), _LONGEST_LINE):
+        if all(content.find(mark, end - _LONGEST_LINE, end) < 0 for mark in b"\n\r"):
+            raise ShapeError(f"a line is past the limit of {_LONGEST_LINE:,} bytes")
 
 
 class Table:
@@ -42,6 +49,7 @@ class Table:
         if contents.raw.startswith(MAGIC):
             layout = headed_layout(gather(csv_pieces(contents.raw)).text)
         else:
+            _refuse_endless_lines(contents.raw)
             layout = find_layout(contents.text, recognises)
         self.layout = layout
         self.header, self.width = layout.header, layout.width

@@ -47,6 +47,7 @@ TITLED = '<attributes class="edge"><attribute id="0" title="weight"/></attribute
 READ = [
     ("g.txt", "1 -> 2\n2 -> 3\n3 -> 2\n", {(1, 2): 1, (2, 3): 1, (3, 2): 1}),
     ("g.txt", "2 -- 1 5\n3 -- 2 0.5\n", WEIGHED),
+    ("g.txt", "1 <- 2\n", {(2, 1): 1}),
     ("g.csv", "ID,U,V\n7,1,2\n8,2,3\n9,3,4\n", PATH),
     ("g.csv", "id,citing,cited\n7,1,2\n8,2,3\n9,3,4\n6,2,1\n", PATH),
     ("g.csv", "from,to,directed\n2,1,no\n2,3,yes\n", {(2, 1): 1, (1, 2): 1, (2, 3): 1}),
@@ -57,6 +58,7 @@ READ = [
     ("g.txt", "p sp 3 2\na 2 1 5\na 2 3 1e-2\n", {(2, 1): 5, (2, 3): 0.01}),
     ("g.graph", "% note\n5 3\n2\n1 3\n2 4\n3\n\n", PATH),
     ("g.metis", "3 2 011\n9 2 5\n9 1 5 3 0.5\n9 2 0.5\n", WEIGHED),
+    ("g.txt", "#make.py -q\n# GMT Mon Jan  1 00:00:00 2024\n# \na b\nb\n", {("a", "b"): 1}),
     ("g.adjlist", "2: 1, 3\n3: 4\n", PATH),
     ("g.csv", "1,2,3\n0,5,0\n5,0,0.5\n0,0.5,0\n", WEIGHED),
     ("g.csv", "0;0,5\n0,5;0\n", {(0, 1): 0.5}),
@@ -87,6 +89,10 @@ ADVISED = [
     ("4 3\n2\n1 3\n2 4\n3\n", 'format="metis"', {"format": "metis"}, PATH),
     ("3 3\n2 3\n1 3\n1 2\n", 'format="metis"', {"format": "metis"},
      {(1, 2): 1, (2, 3): 1, (1, 3): 1}),
+    ("1: 2\n2: 3\n3: 4\n", 'format="adjlist"', {"format": "adjlist"}, PATH),
+    ("71 1 2\n85 2 3\n93 3 4\n97 2 1\n", "numbers the rows", {"ends": (2, 3), "weight": False},
+     PATH),
+    ("1 2 400000000\n2 3 3000000000\n", "weight=3", {"weight": 3}, {(1, 2): 4e8, (2, 3): 3e9}),
     ("e 1 2\ne 2 3\ne 3 4\n", r"ends=\(2, 3\)", {"ends": (2, 3)}, PATH),
     ("1 knows 2\n2 knows 3\n3 knows 4\n", r"ends=\(1, 3\)", {"ends": (1, 3)}, PATH),
     ("0 3 4\n1 1 2\n2 2 3\n3 2 1\n", r"ends=\(2, 3\) and weight=False",
@@ -104,6 +110,7 @@ ADVISED = [
 REFUSED = [
     ("g.txt", "Al Fox Bo Wren {}\n", "names hold the separator"),
     ("g.txt", "Al Fox Bo Wren\nBo Wren Cy Fox\n", "If names hold spaces"),
+    ("g.txt", "My graph\na b {}\n", "line 1 lacks the {}"),
     ("g.txt", "[1, 2]\n[2, 3]\n", "cuts brackets apart"),
     ("g.txt", "1 -> 2\n3 <- 2\n", "line 2: every arrow"),
     ("g.txt", "5 3\n1 2\n2 3\n4 5\n", "count the nodes and edges"),
@@ -185,6 +192,7 @@ def test_recbole_ratings(write):
         ("user_id:token\titem_id:token\ttimestamp:float\n1\t8\t17\n", "no column holds ratings"),
         ("user,item,session_id\n1,8,17\n", "no column holds ratings"),
         ("1,8,1600000000\n2,8,1600000007\n", "no column holds ratings"),
+        ("3,4.5,1\n2,1.5,3\n", "matrix"),
         ("1,5,3,4,2\n2,1,1,4,5\n", "matrix"),
         ("user,Alien,Heat\n1,4,5\n2,3,1\n3,5,2\n", "matrix"),
     ],
@@ -230,3 +238,11 @@ def test_the_points_of_a_frame_keep_their_labels():
     assert {*edges_of(jgb.knn_graph(points, 1))} == {("d", "b"), ("c", "a")}
     with pytest.raises(ValueError, match="another order"):
         jgb.knn_graph(points, 1, labels="abcd")
+
+
+def test_spectral_policies_take_arcs_that_all_go_both_ways(write):
+    graph = jgb.read_graph(write("% asym\n1 2\n2 1\n2 3\n3 2\n"))
+    assert graph.directed
+    np.testing.assert_allclose(jgb.eigenbasis(graph).values, [0, 1, 3], atol=1e-6)
+    with pytest.raises(ValueError, match="undirected"):
+        jgb.eigenbasis(jgb.read_graph(write("% asym\n1 2 1\n2 1 3\n2 3 1\n3 2 1\n")))

@@ -26,6 +26,7 @@ MANY = 20_000_000
         ("g.col", f"p edge {MANY} 0\n"),
         ("g.graph", f"{MANY} 0\n"),
         ("g.csv", "1," * 200_000),
+        ("g.txt", "a" * 11_000_000),
     ],
     ids=lambda text: text[:8],
 )

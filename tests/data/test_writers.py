@@ -78,7 +78,7 @@ WRITERS = {
         nx.write_weighted_edgelist,
         None,
         "isolated",
-        "hold spaces|separator|format=|heading",
+        "hold spaces|separator|format=|weight=|heading",
     ),
     "nx.adjlist": (nx.write_adjlist, None, "weights", "names hold the separator"),
     "nx.gml": (nx.write_gml, None, "", None),
@@ -128,8 +128,10 @@ def test_a_graph_reads_back_equal(tmp_path_factory, name, original):
     path = tmp_path_factory.getbasetemp() / name
     if name == "igraph.ncol":  # which writes only printable ASCII
         original = nx.relabel_nodes(original, lambda node: re.sub(r"[^!-~]", "_", str(node)))
-    # A small square with no zero in it is taken for edges.
-    assume(name not in ("igraph.adjacency", "numpy.txt") or not dense(original).all())
+    # Three edges between the nodes 0 and 1 are just as well a matrix.
+    assume(name != "edges.npy" or edge_array(original).max() > 1)
+    if name == "igraph.adjacency":  # which counts an undirected loop twice
+        original.remove_edges_from(list(nx.selfloop_edges(original)))
     with warnings.catch_warnings(action="ignore"):
         write(original, path)
     try:

@@ -44,10 +44,12 @@ def read_npy(contents: Contents, choices: Choices, say: Report) -> Edges:
 def read_npz(contents: Contents, choices: Choices, say: Report) -> Edges:
     """The edges of the adjacency matrix in a NumPy archive, whose nodes count from 0."""
     try:
+        with zipfile.ZipFile(io.BytesIO(contents.raw)) as members:
+            check_bytes(sum(member.file_size for member in members.infolist()))
+            pickled = [name for name in members.namelist() if _is_pickled(members, name)]
+        skipped = [name.removesuffix(".npy") for name in pickled]
         with np.lib.npyio.NpzFile(io.BytesIO(contents.raw), allow_pickle=False) as archive:
-            check_bytes(sum(member.file_size for member in archive.zip.infolist()))
-            arrays = _npz_arrays(archive, contents.raw)
-            skipped = [name for name in archive if _is_pickled(archive, name)]
+            arrays = _npz_arrays(archive, skipped, contents.raw)
     except _DAMAGE as error:
         raise ValueError(
             "an archive must hold one matrix of numbers, from scipy.sparse.save_npz or "
@@ -58,12 +60,15 @@ def read_npz(contents: Contents, choices: Choices, say: Report) -> Edges:
     return _chosen_edges(arrays, 0, choices, say)
 
 
-def _is_pickled(archive: np.lib.npyio.NpzFile, name: str) -> bool:
-    with archive.zip.open(f"{name}.npy") as member:
-        return b"'|O'" in member.read(256).partition(b"\n")[0]
+def _is_pickled(members: zipfile.ZipFile, name: str) -> bool:
+    with members.open(name) as member:
+        header = member.read(256)
+    if not header.startswith(np.lib.format.MAGIC_PREFIX):
+        raise ValueError(f"{name!r} is not an array")
+    return b"'descr': '|O'" in header
 
 
-def _npz_arrays(archive: np.lib.npyio.NpzFile, content: bytes) -> Arrays:
+def _npz_arrays(archive: np.lib.npyio.NpzFile, skipped: list[str], content: bytes) -> Arrays:
     """Each array, with parts such as adj_data and adj_indptr joined as a sparse one."""
     from scipy.sparse import csr_array, load_npz
 
@@ -71,7 +76,7 @@ def _npz_arrays(archive: np.lib.npyio.NpzFile, content: bytes) -> Arrays:
         check_size(int(archive["shape"].max()))
         arrays = {"matrix": load_npz(io.BytesIO(content))}
     else:
-        arrays = {name: archive[name] for name in archive if not _is_pickled(archive, name)}
+        arrays = {name: archive[name] for name in archive if name not in skipped}
     for stem in [name.removesuffix("indptr") for name in arrays if name.endswith("indptr")]:
         *parts, shape = (arrays.pop(stem + part) for part in _CSR_PARTS)
         arrays[stem.rstrip("._") or "matrix"] = csr_array(tuple(parts), shape=tuple(shape))

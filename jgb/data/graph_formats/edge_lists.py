@@ -13,7 +13,7 @@ from jgb.data.graph_formats.matrix_tables import heads_matrix, is_matrix, matrix
 from jgb.data.labels import folded
 from jgb.data.layout import ShapeError, is_missing, is_number
 from jgb.data.table import Table
-from jgb.data.times import TIME_NAMES, are_times, may_be_years
+from jgb.data.times import TIME_NAMES, are_dates, are_times, may_be_years
 
 _END_WORDS = ["source target", "source destination", "src dst", "from to", "origin destination"]
 _END_NAMES = [
@@ -27,7 +27,7 @@ _END_NAMES = [
 # These could be nodes too, so they count only in a row that is known to be the header.
 _SHORT_END_NAMES = [["u", "v"], ["i", "j"], ["row", "col"]]
 _DECLARATION = re.compile(r"(un)?directed (graph|network)|(a?sym|bip)\b|(un)?directed\W*$", re.I)
-_ARROWS = {"->": True, "-->": True, "=>": True, "→": True, "--": False, "<->": False}
+_ARROWS = {"->": True, "-->": True, "=>": True, "→": True, "<-": True, "--": False, "<->": False}
 _DIRECTIONS = {
     "type": {"directed": True, "undirected": False},
     "directed": {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False},
@@ -121,7 +121,7 @@ def _stated_ends(table: Table, choices: Choices) -> tuple[int, int] | None:
         source, target = map(table.choose, choices.ends)
         return source, target
     if _arrow(table) is not None:
-        return 0, 2
+        return (2, 0) if table.sample(1)[0] == "<-" else (0, 2)
     header = table.header or []
     if found := _find_ends(header, _END_NAMES):
         return found
@@ -185,15 +185,25 @@ def _refuse_stray_header(table: Table, labels: list, nodes: NDArray[np.intp]) ->
         )
 
 
+def _surely_times(table: Table, column: int) -> bool:
+    """Huge weights can lie among Unix times too, but are all equal or spread far more widely."""
+    if not are_times(table.sample(column)):
+        return False
+    if column > 2 or are_dates(table.sample(column)):
+        return True
+    times = table.numbers(column)
+    return bool(times.min() < times.max() < 2 * times.min())
+
+
 def _weight_column(table: Table, others: list[int], choices: Choices) -> int | None:
     if choices.weight is not True:
         return table.choose(choices.weight_name) if choices.weight_name else None
-    others = [column for column in others if not are_times(table.sample(column)) or table.header]
     if header := table.header:
         found = find_weight([header[c] for c in others], lambda i: _holds_numbers(table, others[i]))
         return None if found is None else others[found]
-    numeric = [column for column in others if _holds_numbers(table, column)]
-    if numeric and (len(numeric) > 1 or numeric[0] < 2 or may_be_years(table.sample(numeric[0]))):
+    numeric = [c for c in others if _holds_numbers(table, c) and not _surely_times(table, c)]
+    cells = table.sample(numeric[0]) if numeric else []
+    if numeric and (len(numeric) > 1 or numeric[0] < 2 or may_be_years(cells) or are_times(cells)):
         raise ValueError(
             f"{' or '.join(map(table.name, numeric[:5]))} may or may not be the weights; give "
             f"its number, as in weight={numeric[0] + 1}, or else weight=False"

@@ -25,7 +25,7 @@ def refuse_lookalikes(
 
     ``nodes`` [2, E] holds each row's two nodes.
     """
-    doubt = _cut_brackets(table, ends) or _amounts(table, ends, nodes)
+    doubt = _colons(table) or _cut_brackets(table, ends) or _amounts(table, ends, nodes)
     if table.header is None:
         doubt = doubt or _counts(table) or _numbered_header(table, nodes)
         doubt = doubt or _blocks(contents, table) or _spaced(table)
@@ -38,6 +38,12 @@ def refuse_lookalikes(
 def _wholes(cells: list[str]) -> list[int] | None:
     numbers = [number for number in map(whole_number, cells) if number is not None]
     return numbers if len(numbers) == len(cells) else None
+
+
+def _colons(table: Table) -> str | None:
+    if all(cell.endswith(":") for cell in table.sample(0)):
+        return 'each line seems to hold a node and its neighbours. If so, give format="adjlist"'
+    return None
 
 
 def _cut_brackets(table: Table, ends: tuple[int, int]) -> str | None:
@@ -118,9 +124,13 @@ def _third_column_of_nodes(table: Table) -> str | None:
         return 'the two rows may be sources and targets. If so, give format="edge_index"'
     counts = first[0] in (0, 1) and first == list(range(first[0], first[0] + len(first)))
     is_path = second[:-1] == first[1:]
-    if len(first) > 2 and counts and not is_path and len({*third}) > 1:
+    # Row ids occur once and nowhere else, whereas nodes recur from column to column.
+    apart = len({*first} - {*second}) == len(first) and 2 * len({*third} & {*second}) > len(
+        {*third}
+    )
+    if len(first) > 2 and ((counts and not is_path) or apart) and len({*third}) > 1:
         return (
-            "column 1 counts the rows. Give ends=(2, 3) and weight=False if that is all it does, "
+            "column 1 numbers the rows. Give ends=(2, 3) and weight=False if that is all it does, "
             'or format="adjlist" if it holds nodes and the others their neighbours'
         )
     return None

@@ -35,7 +35,7 @@ def matrix_edges(
     _check_real(matrix)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"an adjacency matrix must be square, but has shape {matrix.shape}")
-    check_size(matrix.shape[0], matrix.size if issparse(matrix) else np.count_nonzero(matrix))
+    check_size(matrix.shape[0], matrix.size if issparse(matrix) else int(np.count_nonzero(matrix)))
     if isinstance(labels, int):
         say(f"nodes are numbered from {labels}")
         labels = range(labels, labels + matrix.shape[0])

@@ -4,6 +4,7 @@ import io
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jgb.data.files import Contents, Report
 from jgb.data.graph_formats.edges import Choices, Edges
@@ -12,6 +13,8 @@ from jgb.graphs.limits import check_size
 
 _HEAD = re.compile(r"(.*\n)(?:[ \t]*(?:%.*)?\n)*(.*\n)")
 _PLAIN_NUMBERS = bytes.maketrans(b"Dd", b"ee")  # Fortran's exponents
+_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"0" * 9)
+_NUMBER = re.compile(rb"-?(0+\.?0*|\.0+)([eE]-?0+)?")
 _VALUES = {"pattern": 0, "complex": 2}
 
 
@@ -31,8 +34,10 @@ def read_matrix_market(contents: Contents, choices: Choices, say: Report) -> Edg
         if entries > len(text):
             raise ValueError(f"it is too short for its {entries:,} entries")
         check_size(max(rows, columns), entries)
-        _check_entries(body, 2 * (form == "coordinate"), _VALUES.get(field, 1), symmetry)
+        _check_entries(body, 2 * (form == "coordinate"), _VALUES.get(field, 1))
         matrix = mmread(io.BytesIO(head + body), spmatrix=False)
+        if form == "coordinate" and symmetry != "general":
+            _refuse_both_ways(matrix.row[:entries], matrix.col[:entries], symmetry)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"this Matrix Market file cannot be read: {error}") from error
     return matrix_edges(
@@ -40,28 +45,26 @@ def read_matrix_market(contents: Contents, choices: Choices, say: Report) -> Edg
     )
 
 
-def _check_entries(body: bytes, indices: int, values: int, symmetry: str) -> None:
+def _check_entries(body: bytes, indices: int, values: int) -> None:
     """SciPy reads as much of a line as suits it, and drops the rest without a word."""
-    import pandas as pd
-
-    if not body or body.isspace():
-        return
     if b"," in body:
         raise ValueError("its numbers have commas")
-    cells = pd.read_csv(
-        io.BytesIO(body), sep=r"\s+", header=None, na_filter=False, low_memory=False
-    )
-    if cells.shape[1] != indices + values:
-        raise ValueError(
-            f"its banner means {indices + values} numbers a line, not {cells.shape[1]}"
-        )
-    for column, kind in enumerate(cells.dtypes):
-        if kind.kind not in ("iu" if column < indices else "iuf"):
-            wanted = "whole number" if column < indices else "number"
-            raise ValueError(f"column {column + 1} needs a {wanted} on every line")
-    if indices and symmetry != "general":
-        sides = np.sign(cells[0] - cells[1])
-        if sides.min() < 0 < sides.max():
-            pairs = pd.DataFrame(np.sort(cells[[0, 1]].to_numpy(), axis=1))
-            if pairs.duplicated().sum() > cells.duplicated([0, 1]).sum():
-                raise ValueError(f"it lists entries both ways, so call it general, not {symmetry}")
+    # With every digit as 0, even millions of lines have few spellings.
+    for cells in map(bytes.split, set(io.BytesIO(body.translate(_DIGITS_ALIKE)))):
+        if cells and len(cells) != indices + values:
+            raise ValueError(
+                f"its banner means {indices + values} numbers a line, not {len(cells)}"
+            )
+        for column, cell in enumerate(cells):
+            if not (cell.isdigit() if column < indices else _NUMBER.fullmatch(cell)):
+                wanted = "whole number" if column < indices else "number"
+                raise ValueError(f"column {column + 1} needs a {wanted} on every line")
+
+
+def _refuse_both_ways(rows: NDArray, columns: NDArray, symmetry: str) -> None:
+    """SciPy mirrors each listed entry, so one that is listed both ways would count twice."""
+    below, above = rows > columns, rows < columns
+    if below.any() and above.any():
+        size = np.int64(max(rows.max(), columns.max()) + 1)
+        if np.isin((rows * size + columns)[below], (columns * size + rows)[above]).any():
+            raise ValueError(f"it lists entries both ways, so call it general, not {symmetry}")

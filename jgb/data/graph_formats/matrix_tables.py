@@ -1,5 +1,7 @@
 """Adjacency matrices saved as tables, with or without the names of their rows and columns."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -73,6 +75,8 @@ def _is_odd_as_edges(table: Table, corner: NDArray[np.float64], top: int, left: 
     """Whether a square of two or three rows has what matrices often have, and edge lists seldom."""
     zeros, symmetric = not corner.all(), (corner == corner.T).all()
     binary, loops = np.isin(corner, (0, 1)).all(), (corner[:, 0] == corner[:, 1]).any()
+    if not (top or left) and all(re.search(r"\.\d{18}e", cell) for cell in table.sample(0)):
+        return True  # numpy.savetxt writes ids and weights alike
     if top:  # below a row of names, pandas gives every entry a point
         rows = table.layout.sample
         pointed = [["." in cell for cell in row.filled] for row in rows]
@@ -80,8 +84,8 @@ def _is_odd_as_edges(table: Table, corner: NDArray[np.float64], top: int, left: 
             return True
     if len(corner) == 3:
         plain = not top and (symmetric or (zeros and loops))
-        binary = binary and (not top or table.layout.separator != " ")
-        return not left and bool(binary or plain or not corner[:, 2].all())
+        marks = binary and (not top or table.layout.separator != " ")
+        return not left and bool(marks or plain or not corner[:, 2].all())
     if top or left:
         return not corner.diagonal().any() and (bool(left) or table.layout.separator == ",")
     if table.header is None and binary and corner[0, 1] == corner[1, 0] > corner[0, 0]:
@@ -90,7 +94,7 @@ def _is_odd_as_edges(table: Table, corner: NDArray[np.float64], top: int, left: 
     spellings = {*table.sample(0), *table.sample(1)}
     if (corner % 1).any() and len(spellings) == len(np.unique(corner)):
         return True
-    return not corner.diagonal().any() or bool(zeros and (symmetric or loops))
+    return not corner.diagonal().any() or bool(zeros and loops)
 
 
 def matrix_table_edges(contents: Contents, table: Table, choices: Choices, say: Report) -> Edges:

@@ -41,8 +41,13 @@ def read_networkx_edges(contents: Contents, choices: Choices, say: Report) -> Ed
     """The edges of rows like ``0 1 {'weight': 4}`` or ``(0, 0) (0, 1) 2.5``."""
     text, comments = blank_comments(contents.text)
     names, attributes = [], []
+    braced = any(_ROW.fullmatch(line) for _, line in _lines(text[:20_000]))
     for number, line in _lines(text):
         row = _ROW.fullmatch(line)
+        if braced and not row:
+            raise ValueError(
+                f"line {number} lacks the {{}} that ends the others; add it, or remove it"
+            )
         if row and row[2] != " ":
             cells = re.findall(rf"{_TUPLE}|[^{row[2]}]+", row[1])
         else:
@@ -72,8 +77,9 @@ def _attributes(text: str, line: int) -> dict[str, str]:
 def read_adjacency_list(contents: Contents, choices: Choices, say: Report) -> Edges:
     """The edges of lines that each hold a node, perhaps a colon, and then its neighbours."""
     choices.refuse_weight_name("an adjacency list")
-    stamped = bool(re.match(rf".*\n{STAMP}", contents.text))
-    text, comments = blank_comments(contents.text)
+    # networkx opens with the command line, the time and the graph's name.
+    stamped = re.search(rf"^{STAMP}.*\n(#.*)?", contents.text[:20_000], re.MULTILINE)
+    text, comments = blank_comments(contents.text[stamped.end() if stamped else 0 :])
     if re.search(r"\{(\}|['\"].*\})$", text, re.MULTILINE):
         raise ValueError("a multiline adjacency list is not read; save the graph as GraphML")
     rows = []
