@@ -14,8 +14,9 @@ from jgb.data.times import TIME_NAMES, are_times, may_be_years
 if TYPE_CHECKING:
     import pandas as pd
 
-_USERS = [word + end for word in ("user", "customer", "reviewer") for end in ("id", "")]
-_ITEMS = [word + end for word in ("item", "movie", "film", "product", "book") for end in ("id", "")]
+USER_NAMES = [word + end for word in ("user", "customer", "reviewer") for end in ("id", "")]
+_ITEMS = "item", "movie", "film", "product", "book", "artist"
+ITEM_NAMES = [word + end for word in _ITEMS for end in ("id", "")]
 _RATINGS = ["rating", "ratings", "stars", "score"]
 _NAME_THEM = "name them user, item and rating"
 _MATRIX = "if this is a matrix with a row for each user, give each rating a row of its own"
@@ -42,7 +43,7 @@ def read_ratings(path: FilePath, *, report: Report | None = None) -> pd.DataFram
             labels, (rows,) = table.ids(column)
             frame.insert(0, name, pd.Index(labels)[rows])
         low, high = frame["rating"].min(), frame["rating"].max()
-        if table.find(_ITEMS) is None and table.width - (0 not in table.named_columns()) == 3:
+        if table.find(ITEM_NAMES) is None and table.width - (0 not in table.named_columns()) == 3:
             _refuse_narrow_matrix(frame)
         say(f"{counted(len(frame), 'rating')}, from {low:g} to {high:g}")
         if repeats := int(frame.duplicated(["user", "item"]).sum()):
@@ -52,12 +53,12 @@ def read_ratings(path: FilePath, *, report: Report | None = None) -> pd.DataFram
 
 def _names_columns(row: list[str], below: list[list[str]]) -> bool:
     names = {folded(cell) for cell in row}
-    return sum(not names.isdisjoint(known) for known in (_USERS, _ITEMS, _RATINGS)) >= 2
+    return sum(not names.isdisjoint(known) for known in (USER_NAMES, ITEM_NAMES, _RATINGS)) >= 2
 
 
 def _columns(table: Table) -> list[int]:
     """The columns of users, items and ratings. Those not known by name are taken in order."""
-    named = [table.find(names) for names in (_USERS, _ITEMS, _RATINGS)]
+    named = [table.find(names) for names in (USER_NAMES, ITEM_NAMES, _RATINGS)]
     rest = [c for c in table.named_columns() if c not in named and not _holds_times(table, c)]
     unknown = named.count(None)
     if 0 < unknown < len(rest):

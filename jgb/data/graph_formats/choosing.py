@@ -49,7 +49,7 @@ _TEXT: list[tuple[Reader, str, str]] = [
     (read_node_link, ".json", r"\A\s*(\[\s*)*\{\s*\""),
     (read_gml, ".gml", r"graph\s*\[\s*\w+\s"),
     (read_pajek, ".net", r"\*vertices\s"),
-    (read_dimacs, ".col .clq .gr .dimacs", rf"(# *)?{DIMACS_PROBLEM}"),
+    (read_dimacs, ".col .clq .gr .dimacs", DIMACS_PROBLEM),
     (read_adjacency_list, ".adjlist", STAMP),
     (read_networkx_edges, "", _NETWORKX_ROW),
     (read_metis, ".graph .metis", "(?!)"),

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jgb.data.files import Contents, some
-from jgb.data.labels import whole_number
+from jgb.data.labels import folded, whole_number
 from jgb.data.layout import is_number
+from jgb.data.ratings import ITEM_NAMES, USER_NAMES
 from jgb.data.table import Table
 
 _IF_EDGES = 'if each row is an edge from its first column to its second, give format="edges"'
@@ -26,7 +27,9 @@ def refuse_lookalikes(
     ``nodes`` [2, E] holds each row's two nodes.
     """
     doubt = _colons(table) or _cut_brackets(table, ends) or _amounts(table, ends, nodes)
-    if table.header is None:
+    if table.header:
+        doubt = doubt or _two_kinds(table.header, ends, nodes)
+    else:
         doubt = doubt or _counts(table) or _numbered_header(table, nodes)
         doubt = doubt or _blocks(contents, table) or _spaced(table)
         if table.width == 3 and not weight_chosen:
@@ -38,6 +41,13 @@ def refuse_lookalikes(
 def _wholes(cells: list[str]) -> list[int] | None:
     numbers = [number for number in map(whole_number, cells) if number is not None]
     return numbers if len(numbers) == len(cells) else None
+
+
+def _two_kinds(header: list[str], ends: tuple[int, int], nodes: NDArray[np.intp]) -> str | None:
+    names = {folded(header[end]) for end in ends}
+    if names & {*USER_NAMES} and names & {*ITEM_NAMES} and np.isin(*nodes).any():
+        return "users and items share ids, and would merge; use read_ratings, or rename one side"
+    return None
 
 
 def _colons(table: Table) -> str | None:

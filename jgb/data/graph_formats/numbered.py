@@ -11,7 +11,7 @@ from jgb.data.graph_formats.edges import Choices, Edges, given_weights, numbered
 from jgb.data.graph_formats.matrices import array_edges
 from jgb.graphs.limits import check_size
 
-DIMACS_PROBLEM = r"p[ \t]+([a-z]+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*$"
+DIMACS_PROBLEM = r"(?:# *)?p[ \t]+([a-z]+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*$"
 
 
 def _numbers(text: str) -> NDArray[np.float64]:
@@ -37,7 +37,7 @@ def read_dimacs(contents: Contents, choices: Choices, say: Report) -> Edges:
     text = "\n" + contents.text
     problems = re.findall(rf"\n[ \t]*{DIMACS_PROBLEM}", text, re.MULTILINE | re.IGNORECASE)
     if len(problems) != 1:
-        raise ValueError("DIMACS needs one line 'p edge NODES EDGES', with no '#' before it")
+        raise ValueError("DIMACS needs one line 'p edge NODES EDGES', and only one")
     size, declared = map(int, problems[0][1:])
     check_size(size, declared)
     kinds = [kind for kind in "aen" if re.search(rf"(?i)\n[ \t]*{kind}[ \t]", text)]
