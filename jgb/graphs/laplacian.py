@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def _links(graph: Graph) -> csr_array:
-    if graph.directed:
+    if graph.directed and (graph.adjacency != graph.adjacency.T).nnz:
         raise ValueError("the Laplacian needs an undirected graph; pass graph.undirected()")
     return graph.without_loops().adjacency
 

@@ -44,7 +44,7 @@ def _network(graph: Any) -> Network:
     if isinstance(graph, Network):
         return graph
     graph = as_graph([[0]] if graph is None else graph)
-    if graph.directed:
+    if graph.directed and (graph.adjacency != graph.adjacency.T).nnz:
         raise ValueError("messages travel both ways along an edge; pass graph.undirected()")
     return Network(_as_pool(graph), graph.n_nodes)
 
