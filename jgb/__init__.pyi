@@ -1,6 +1,7 @@
 from . import analysis as analysis
 from . import kernels as kernels
 from . import plots as plots
+from .compiled_code import keep_compiled_code as keep_compiled_code
 from .core.actions import ArmSets as ArmSets
 from .core.environment import Environment as Environment
 from .core.feedback import Feedback as Feedback

@@ -11,7 +11,7 @@ import jgb
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    "checks files kernels",
+    "checks compiled_code files kernels",
     "graphs",
     "core",
     "theory",

@@ -2,15 +2,13 @@
 
 import os
 
-import platformdirs
-
 from jgb.cli.commands import INTERRUPTED, commands
+from jgb.compiled_code import keep_compiled_code
 
 
 def main() -> None:
-    """Run the command line, with JAX's compilation cache on unless the user has set it up."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("jgb"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    """Run the command line, keeping what it compiles for the next command."""
+    keep_compiled_code()
     try:
         commands(prog_name="jgb")
     except SystemExit as end:
