@@ -116,6 +116,7 @@ from .policies.unreliable import Exp3Res as Exp3Res
 from .policies.unreliable import Exp3WIX as Exp3WIX
 from .sweeps.estimate import estimate as estimate
 from .sweeps.problems import Problems as Problems
+from .sweeps.programs import sweep_programs as sweep_programs
 from .sweeps.store import load as load
 from .sweeps.sweep import sweep as sweep
 from .theory import bounds as bounds

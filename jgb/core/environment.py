@@ -54,6 +54,10 @@ class Environment(Checked):
     ) -> tuple[Any, Truth]:
         """The next state, and every arm's outcome in round ``t``."""
 
+    def outcomes_at(self, spec: Spec, noise: Any, arms: Array) -> Array:
+        """The round's outcomes at a few ``arms``, without the others', if ``spec.sparse``."""
+        raise NotImplementedError
+
     def reveal(
         self, spec: Spec, noise: Any, actions: Actions, action: Array, graph: Shown, truth: Truth
     ) -> Feedback:

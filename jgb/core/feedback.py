@@ -1,11 +1,15 @@
 """What passes between the environment, the policy and the recorder in one round."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
-from jaxtyping import Array, Float
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
 
 from jgb.core.setting import Scale, Spec
+from jgb.kernels.batching import Carry
+from jgb.kernels.neighbours import Neighbours
 
 
 class Shown(NamedTuple):
@@ -45,6 +49,24 @@ class Signals(NamedTuple):
     values: Float[Array, "K"]
 
 
+class Touched(NamedTuple):
+    """The few arms that ``action`` reveals, for a policy that reads no others.
+
+    They are its neighbours in the graph at ``place`` of ``lists``, or without those just itself.
+    """
+
+    action: Int[Array, ""]
+    lists: Neighbours | None
+    place: Int[Array, ""]
+    outcomes_at: Callable[[Int[Array, "L"]], Float[Array, "L"]]
+
+    def fold(self, visit: Callable[[Array, Array, Carry], Carry], carry: Carry) -> Carry:
+        """Fold ``visit(arms, real, carry)`` over them, as `Neighbours.fold` does."""
+        if self.lists is None:
+            return visit(self.action[None], jnp.ones(1, bool), carry)
+        return self.lists.fold(self.action, visit, carry, self.place)
+
+
 class Feedback(eqx.Module):
     """What the policy learns after acting, readable as rewards or as losses in [0, 1].
 
@@ -59,6 +81,7 @@ class Feedback(eqx.Module):
     scale: Scale
     anchor: Float[Array, ""] | None = None
     signals: Signals | None = None
+    touched: Touched | None = None  # if `Spec.sparse`
     blurred: bool = eqx.field(static=True, default=False)
 
     def _as_rewards(self, outcomes: Array) -> Array:

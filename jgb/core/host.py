@@ -26,6 +26,11 @@ def on_host(compute: Callable[..., Any], shapes: dict[str, tuple], *arguments: A
 
     if is_concrete(arguments):
         return run(*arguments)
+    if (platforms := jax.config.values["jax_platforms"]) and "cpu" not in platforms.split(","):
+        raise ValueError(
+            "inside jit or vmap this takes a step on the host, for which JAX needs its CPU; "
+            f"set JAX_PLATFORMS={platforms},cpu, or use jgb.sweep, which takes that step beforehand"
+        )
     structure = {name: jax.ShapeDtypeStruct(shape, dtype) for name, shape in shapes.items()}
     arguments = jax.lax.stop_gradient(arguments)
     return jax.pure_callback(called_back, structure, *arguments, vmap_method="sequential")

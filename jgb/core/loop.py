@@ -1,6 +1,10 @@
-"""The one loop that plays every policy against every environment."""
+"""The one loop that plays every policy against every environment, a block of rounds at a time."""
 
+import contextlib
+import functools
+import itertools
 import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,31 +13,26 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
+from jgb.core import round as one_round
 from jgb.core.environment import Environment
-from jgb.core.policy import Policy, Round
+from jgb.core.policy import Policy
 from jgb.core.recording import Recording, Run
-from jgb.core.regret import Ledger
+from jgb.core.round import Carry, Draws
 from jgb.core.setting import Spec
-from jgb.kernels import batching
+from jgb.core.tracing import holds_users_code
+from jgb.kernels.batching import differentiated_as, one_at_a_time
+from jgb.kernels.devices import ALONE, alone, code_path, on_cpu
+from jgb.kernels.filled import Reach, stage_ends
+from jgb.kernels.steps import Step
+from jgb.kernels.whole_loops import is_forced, whole
 
-_ENV_INIT, _ENV_DRAW, _POLICY_DRAW = range(3)
 _BLOCK_BYTES = 32 * 1024  # of one seed's draws
 _CACHED_BLOCK_BYTES = 2**21  # of all the draws of a CPU's batch
-_LONGEST_BLOCK = 1024
+_LONE_BLOCK_BYTES = 2**24
+_LONGEST_BLOCK = 1024  # of a batch
+_SHORTEST_STAGE = 24
 _SHORTEST_UNROLLED = 200  # rounds, below which the longer compilation does not pay
-
-
-class _Carry(NamedTuple):
-    policy_state: Any
-    env_state: Any
-    ledger: Ledger | None
-
-
-class _Start(NamedTuple):
-    """A run that has not begun. One that is a single block builds its state where it plays."""
-
-    key: PRNGKeyArray
-    observed: Any
+_UNROLLED, _FEW_ARMS = 10, 256
 
 
 def size_in_bytes(tree: Any) -> int:
@@ -41,90 +40,103 @@ def size_in_bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
-def runs_alone(policy: Policy) -> bool:
-    """Whether a batch of this prepared policy's runs is played one run after another."""
-    return policy.runs_alone and batching.on_cpu()
+@functools.cache
+def _remembered(function: Callable[..., Any], statics: int, inline: bool) -> jax.stages.Wrapped:
+    return jax.jit(function, static_argnums=range(statics), inline=inline)
 
 
-def _round_key(key: PRNGKeyArray, role: int, t: Round) -> PRNGKeyArray:
-    return jax.random.fold_in(jax.random.fold_in(key, role), t)
+class _Rounds(NamedTuple):
+    """The parts of a run, each traced once, and the shapes that pass between them."""
+
+    begin: Callable[..., Carry]
+    draw: Callable[..., Draws]
+    step: Callable[[Policy], Step]
+    first: Carry
+    draws: Draws
 
 
-def policy_noise(policy: Policy, spec: Spec, key: PRNGKeyArray, t: Round) -> Any:
-    """The policy's randomness in round ``t`` of the run with this ``key``."""
-    return policy.draw(spec, _round_key(key, _POLICY_DRAW, t))
+def _rounds(
+    spec: Spec, recording: Recording, policy: Policy, env: Environment, start: tuple[Any, Any]
+) -> _Rounds:
+    """``start`` is the run's key, and what it has observed beforehand."""
+    fresh = holds_users_code((policy, env))  # which may read something else by now
+
+    def jitted(function: Callable[..., Any], *statics: Any, inline: bool = False) -> Any:
+        if fresh:
+            return jax.jit(partial(function, spec, *statics), inline=inline)
+        return partial(_remembered(function, 1 + len(statics), inline), spec, *statics)
+
+    begin, draw = jitted(one_round.begin), jitted(one_round.draw)
+    first = jax.eval_shape(begin, policy, env, *start)
+    draws = jax.eval_shape(
+        draw, policy, env, (start[0],) * 2, jax.ShapeDtypeStruct((), jnp.result_type(int))
+    )
+    ledger = jax.eval_shape(jitted(one_round.ledger_of), policy, env, first, draws)
+    first = first._replace(ledger=ledger)
+    one_step = jitted(one_round.step, recording, inline=True)
+
+    def begin_with_ledger(*arguments: Any) -> Carry:
+        return begin(*arguments)._replace(ledger=jax.tree.map(jnp.zeros_like, ledger))
+
+    def step(staged: Policy) -> Step:
+        return Step.of(one_step, (staged, env), first, draws)
+
+    return _Rounds(begin_with_ledger, draw, step, first, draws)
 
 
-def env_noise(env: Environment, spec: Spec, key: PRNGKeyArray, t: Round) -> Any:
-    """The environment's randomness in round ``t`` of the run with this ``key``."""
-    return env.draw(spec, _round_key(key, _ENV_DRAW, t))
-
-
-def _begin(policy: Policy, env: Environment, spec: Spec, start: _Start, ledger: Any) -> _Carry:
-    """What round 1 starts from, with an empty ledger shaped like ``ledger``."""
-    state = policy.init(spec)
-    if spec.given:
-
-        def observe(state: Any, seen: Any) -> tuple[Any, None]:
-            return policy.observe(state, *seen), None
-
-        state, _ = lax.scan(observe, state, start.observed)
-    env_state = env.init(spec, jax.random.fold_in(start.key, _ENV_INIT))
-    return _Carry(state, env_state, jax.tree.map(jnp.zeros_like, ledger))
-
-
-def _step(
-    policy: Policy, env: Environment, spec: Spec, recording: Recording, carry: _Carry, inputs: Any
-) -> tuple[_Carry, dict[str, Array]]:
-    t, own_noise, outer_noise = inputs
-    actions, scale = policy.actions, env.scale()
-    graph = env.graph(spec, t, outer_noise)
-    shown = graph._replace(available=env.available(carry.env_state, t)).before_acting(spec)
-    action, probabilities = policy.select(carry.policy_state, t, own_noise, shown)
-    env_state, truth = env.step(carry.env_state, t, outer_noise, action, probabilities)
-    feedback = env.reveal(spec, outer_noise, actions, action, graph, truth)
-    state = policy.update(carry.policy_state, t, own_noise, action, probabilities, feedback)
-
-    ledger = carry.ledger or Ledger.empty(feedback.outcome.shape, truth, shown.available)
-    ledger = ledger.add(actions, scale, action, probabilities, truth, shown.available)
-    regret = ledger.regret(actions)
-    losses = scale.absolute(truth.outcomes) if scale.losses else scale.loss(truth.outcomes)
-    offered = {
-        **env.diagnostics(env_state, t),
-        **policy.diagnostics(carry.policy_state, t),
-        "regret": regret.mean(),
-        "agent_regret": regret if regret.ndim else None,
-        "action": action,
-        "probabilities": probabilities,
-        "reward": actions.total(scale.reward(truth.outcomes), action),
-        "loss": actions.total(losses, action),
-        "observed": feedback.observed > 0,
-        "outcomes": scale.absolute(truth.outcomes),
-    }
-    return _Carry(state, env_state, ledger), recording.pick(offered)
-
-
-def _block_bytes(policy: Policy, state: Any, seeds: int) -> int:
-    """How much of one seed's draws and records a block of rounds may hold."""
-    budget = min(_BLOCK_BYTES, _CACHED_BLOCK_BYTES // seeds) if batching.on_cpu() else _BLOCK_BYTES
-    # Each block copies a lone run's state in and out, so a block must outweigh the state.
-    return max(budget, 3 * size_in_bytes(state)) if runs_alone(policy) else budget
-
-
-def _block_length(horizon: int, round_bytes: int, budget: int) -> int:
-    """How many rounds to draw at once. A divisor of the horizon saves compiling a last block."""
-    longest = max(1, min(budget // round_bytes, _LONGEST_BLOCK, horizon))
-    divisors = (length for length in range(longest, longest // 4, -1) if horizon % length == 0)
-    return next(divisors, longest)
+def _block_length(rounds: int, round_bytes: int, state: Any, seeds: int, staged: bool) -> int:
+    """How many rounds to draw at once. A divisor of ``rounds`` saves compiling a last block."""
+    if state is not None:  # of a run that is played alone. Each block copies it in and out
+        longest = max(_LONE_BLOCK_BYTES, 3 * size_in_bytes(state)) // round_bytes
+    else:
+        budget = min(_BLOCK_BYTES, _CACHED_BLOCK_BYTES // seeds) if on_cpu() else _BLOCK_BYTES
+        longest = min(budget // round_bytes, _LONGEST_BLOCK)
+    longest = max(1, min(longest, rounds))
+    lengths = range(longest, 0 if staged else longest // 4, -1)
+    return next((length for length in lengths if rounds % length == 0), longest)
 
 
 def _rounds_a_turn(policy: Policy, spec: Spec) -> int:
-    """How far to unroll: it saves a lone CPU run its copies, and a GPU's light steps launches."""
-    if spec.horizon < _SHORTEST_UNROLLED:
+    """How far to unroll, which saves a GPU's light steps some launches."""
+    if on_cpu() or policy.runs_alone or spec.horizon < _SHORTEST_UNROLLED:
         return 1
-    if batching.on_cpu():
-        return 2 if policy.runs_alone else 1
-    return 1 if policy.runs_alone else 10
+    return _UNROLLED if spec.n_arms <= _FEW_ARMS else 2
+
+
+def _stages(policy: Policy, spec: Spec) -> Iterator[tuple[Policy, int, int]]:
+    """The policy, the rounds before and the rounds within each stage.
+
+    An accelerator cannot skip a buffer's empty rows, so each stage says how many can be filled.
+    """
+
+    def is_reach(part: Any) -> bool:
+        return isinstance(part, Reach)
+
+    parts, structure = jax.tree.flatten(policy, is_reach)
+    asked = [] if on_cpu() else [part.stages for part in parts if is_reach(part)]
+    count = max(1, min(max(asked, default=1), spec.horizon // _SHORTEST_STAGE))
+    for start, end in itertools.pairwise(stage_ends(spec.horizon, count)):
+        staged = [Reach(count, spec.given + end) if is_reach(part) else part for part in parts]
+        yield jax.tree.unflatten(structure, staged), start, end - start
+
+
+def _path_of(policy: Policy, env: Environment, in_turn: bool) -> contextlib.AbstractContextManager:
+    """A user's code is never forced into one kernel, which could abort the process."""
+    may_be_whole = in_turn and not (is_forced() and holds_users_code((policy, env)))
+    return code_path(ALONE) if may_be_whole else contextlib.nullcontext()
+
+
+def _recorded(records: Any, rounds: int) -> Any:
+    return jax.tree.map(lambda one: jax.ShapeDtypeStruct((rounds, *one.shape), one.dtype), records)
+
+
+def outline(policy: Policy, env: Environment, key: Any, spec: Spec, recording: Recording) -> Run:
+    """The shapes of what `play` returns, for little of the tracing that it would not do itself."""
+    with _path_of(policy, env, on_cpu() and policy.runs_alone):
+        rounds = _rounds(spec, recording, policy, env, (key, None))
+        records = rounds.step(next(_stages(policy, spec))[0]).outputs
+    size = len(recording.rounds or range(spec.horizon))
+    return Run(_recorded(records, size), rounds.first.policy_state)
 
 
 def play(
@@ -135,50 +147,57 @@ def play(
     recording: Recording,
     observed: Any = None,
     seeds: int = 1,
+    single: bool = False,
 ) -> Run:
-    """One run of a prepared ``policy``. ``seeds`` is how many the caller batches, if known."""
+    """One run of a prepared ``policy``.
 
-    unroll = _rounds_a_turn(policy, spec)
+    ``seeds`` is how many the caller batches, if known, and ``single`` says that it batches nothing.
+    """
+    is_alone = on_cpu() and (policy.runs_alone or single)
+    with _path_of(policy, env, is_alone):
+        start, keys = (policy, env, key, observed), one_round.role_keys(key)
+        rounds = _rounds(spec, recording, policy, env, start[2:])
+        draw = jax.vmap(partial(rounds.draw, policy, env, keys))
+        carry: Any = None
+        kept: Any = None
+        parts = []
 
-    def draw(t: Round) -> Any:
-        return t, policy_noise(policy, spec, key, t), env_noise(env, spec, key, t)
+        def scan(step: Step, carry: Carry | None, start: Any, draws: Draws) -> Any:
+            # A run that is a single block builds its state where it plays.
+            carry = rounds.begin(*start) if carry is None else carry
+            return lax.scan(
+                lambda *now: step(*now), carry, draws, unroll=_rounds_a_turn(policy, spec)
+            )
 
-    origin, inputs = _Start(key, observed), jax.eval_shape(draw, 1)
-    first = jax.eval_shape(lambda: _begin(policy, env, spec, origin, None))
-    (_, _, ledger), records = jax.eval_shape(
-        partial(_step, policy, env, spec, recording), first, inputs
-    )
-    budget = _block_bytes(policy, first.policy_state, seeds)
-    length = _block_length(spec.horizon, size_in_bytes((inputs, records)), budget)
+        in_turn: Callable[..., Any] = scan
+        if is_alone:
+            fast = partial(whole, scan) if alone() else scan
+            in_turn = differentiated_as(one_at_a_time(fast), scan)
 
-    def scan(policy: Policy, env: Environment, carry: _Carry | _Start, inputs: Any) -> Any:
-        carry = _begin(policy, env, spec, carry, ledger) if isinstance(carry, _Start) else carry
-        return lax.scan(partial(_step, policy, env, spec, recording), carry, inputs, unroll=unroll)
+        def block(step: Step, length: int, progress: tuple[Any, Any], before: Any) -> Any:
+            numbers = before + jnp.arange(1, length + 1)
+            given = start if progress[0] is None else None
+            carry, records = in_turn(step, progress[0], given, draw(numbers))
+            if recording.rounds is None:
+                return (carry, None), records
+            return (carry, _keep(progress[1], records, numbers, recording.rounds)), None
 
-    play_rounds = batching.one_at_a_time(scan) if runs_alone(policy) else scan
-
-    def block(length: int, progress: tuple[Any, Any], start: Any) -> Any:
-        rounds = start + jnp.arange(1, length + 1)
-        carry, records = play_rounds(policy, env, progress[0], jax.vmap(draw)(rounds))
-        if recording.rounds is None:
-            return (carry, None), records
-        return (carry, _keep(progress[1], records, rounds, recording.rounds)), None
-
-    kept = None
-    if recording.rounds is not None:
-        size = len(recording.rounds)
-        kept = jax.tree.map(lambda one: jnp.zeros((size, *one.shape), one.dtype), records)
-    progress: tuple[Any, Any] = origin, kept
-    parts = []
-    blocks = (spec.horizon // length) * (spec.horizon > length)
-    if blocks:
-        progress = _begin(policy, env, spec, origin, ledger), kept
-        progress, stacked = lax.scan(partial(block, length), progress, jnp.arange(blocks) * length)
-        parts.append(jax.tree.map(lambda part: lax.collapse(part, 0, 2), stacked))
-    if rest := spec.horizon - blocks * length:
-        progress, last = block(rest, progress, blocks * length)
-        parts.append(last)
-    carry, kept = progress
+        for staged, before, count in _stages(policy, spec):
+            step = rounds.step(staged)
+            if recording.rounds is not None and kept is None:
+                kept = jax.tree.map(jnp.zeros_like, _recorded(step.outputs, len(recording.rounds)))
+            round_bytes = size_in_bytes((step.read_from(rounds.draws), step.outputs))
+            state = rounds.first if is_alone else None
+            length = _block_length(count, round_bytes, state, seeds, count < spec.horizon)
+            if blocks := (count // length) * (count > length):
+                progress = carry or rounds.begin(*start), kept
+                befores = before + jnp.arange(blocks) * length
+                one_block: Callable[..., Any] = partial(block, step, length)
+                (carry, kept), stacked = lax.scan(one_block, progress, befores)
+                parts.append(jax.tree.map(lambda part: lax.collapse(part, 0, 2), stacked))
+            if rest := count - blocks * length:
+                (carry, kept), last = block(step, rest, (carry, kept), before + blocks * length)
+                parts.append(last)
     return Run(
         kept or jax.tree.map(lambda *part: jnp.concatenate(part), *parts), carry.policy_state
     )
@@ -187,7 +206,8 @@ def play(
 def _keep(kept: Any, records: Any, rounds: Array, wanted: tuple[int, ...]) -> Any:
     """Copy the ``records`` of those ``rounds`` that are ``wanted`` into their places."""
     table = jnp.asarray(wanted)
-    places = jnp.searchsorted(table, rounds[0]) + jnp.arange(min(len(rounds), len(wanted)))
+    first = jnp.searchsorted(table, rounds[0], method="scan_unrolled")
+    places = first + jnp.arange(min(len(rounds), len(wanted)))
     offsets = table.at[places].get(mode="clip") - rounds[0]
     places = jnp.where(offsets < len(rounds), places, len(wanted))
     return jax.tree.map(

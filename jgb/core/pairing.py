@@ -10,6 +10,7 @@ from jgb.core.arm_data import in_arm_order, unlabelled
 from jgb.core.environment import Environment
 from jgb.core.policy import Policy
 from jgb.core.setting import Known, Pool, Spec
+from jgb.core.tracing import holds_users_code
 
 AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 _MAX_HORIZON = 2**31 - 2
@@ -48,10 +49,13 @@ def pair(
     policy, env, labels = in_arm_order(policy, env, spec.labels, spec.n_arms)
     if need := policy.needs.unmet(spec):
         raise ValueError(f"{type(policy).__name__} needs {need}")
+    # A user's wrapper may change the outcomes or keep the feedback, unknown to `outcomes_at`.
+    sparse = spec.sparse and not holds_users_code((policy, env)) and spec.reveals != "all"
+    sparse &= not (policy.actions.several_arms or spec.anchored or spec.signals or spec.restricted)
     with jax.ensure_compile_time_eval():
         blurred = env.scale().blurs_rewards()
         spec = dataclasses.replace(
-            spec, several_arms=several, labels=labels, given=given, blurred=blurred
+            spec, several_arms=several, labels=labels, given=given, blurred=blurred, sparse=sparse
         )
         return *unlabelled((policy.survey(spec, _disclosed(env, spec)), env)), spec
 

@@ -17,12 +17,13 @@ from jaxtyping import Array, PRNGKeyArray
 from jgb.checks import check_count, check_values
 from jgb.core.environment import Environment
 from jgb.core.feedback import Truth
-from jgb.core.loop import env_noise, policy_noise
 from jgb.core.pairing import check_types, pair, prepare
 from jgb.core.policy import Policy, Round
+from jgb.core.round import draw, role_keys
 from jgb.core.setting import Spec
 from jgb.core.tracing import jit_as_it_is_now
 from jgb.files import replacing
+from jgb.kernels.devices import per_device
 from jgb.kernels.draws import THREEFRY
 
 _FORMAT = {"format": "jgb player", "version": 1}
@@ -36,12 +37,14 @@ class _Choice(NamedTuple):
     outer_noise: Any
 
 
+@per_device
 @jit_as_it_is_now()
 def _start(spec: Spec, policy: Policy, env: Environment) -> tuple[Policy, Any]:
     policy = prepare(policy, env, spec)
     return policy, policy.init(spec)
 
 
+@per_device
 @jit_as_it_is_now()
 def _select(
     spec: Spec,
@@ -52,13 +55,14 @@ def _select(
     key: PRNGKeyArray,
     offered: Any,
 ) -> _Choice:
-    noise, outer_noise = policy_noise(policy, spec, key, t), env_noise(env, spec, key, t)
+    _, noise, outer_noise = draw(spec, policy, env, role_keys(key), t)
     graph = env.graph(spec, t, outer_noise)._replace(available=offered)
     action, probabilities = policy.select(state, t, noise, graph.before_acting(spec))
     observed = policy.actions.observed(graph.graph, action).reshape(-1, spec.n_arms).any(axis=0)
     return _Choice(action, probabilities, observed, noise, outer_noise)
 
 
+@per_device
 @jit_as_it_is_now(donate=("state",))
 def _update(
     spec: Spec, policy: Policy, env: Environment, state: Any, t: Round, made: _Choice, seen: Array
@@ -112,7 +116,7 @@ class Player:
             raise ValueError("Anchored and NoisyFeedback need every arm's outcome, so a simulation")
         if spec.restricted:
             raise ValueError("a Player takes no Catalogue; use select(exclude=) and update(arm=)")
-        self._spec = dataclasses.replace(spec, restricted=not policy.needs.every_arm)
+        self._spec = dataclasses.replace(spec, restricted=not policy.needs.every_arm, sparse=False)
         self._env, self._key = jax.device_put(env), jax.random.key(seed, impl=THREEFRY)
         self._policy, state = jax.block_until_ready(_start(self._spec, policy, self._env))
         self._state = jax.tree.map(jnp.copy, state)  # updates reuse its buffers

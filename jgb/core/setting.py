@@ -36,6 +36,12 @@ class Spec:
     labels: Labels = dataclasses.field(default_factory=Labels, compare=False)
     given: int = 0  # observations that come before round 1
     blurred: bool = False  # rewards differ by too little of their size for one float to tell
+    sparse: bool = False  # an action reveals few of many arms, and `outcomes_at` gives theirs
+    recorded: tuple[str, ...] | None = None  # those of `record`, or None if any may be asked for
+
+    def may_record(self, *names: str) -> bool:
+        """Whether any of these diagnostics can be asked for. If not, their state can be spared."""
+        return self.recorded is None or not set(names).isdisjoint(self.recorded)
 
     @property
     def pulls(self) -> int:

@@ -1,5 +1,6 @@
 """One run, as a pure function."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
-from jgb.checks import check_same_index, check_values
+from jgb.checks import check_same_index, check_values, is_concrete
 from jgb.core.environment import Environment
 from jgb.core.fields import as_floats
 from jgb.core.loop import play
@@ -17,6 +18,7 @@ from jgb.core.precision import Precise
 from jgb.core.recording import Recording, Run
 from jgb.core.setting import Spec
 from jgb.core.tracing import jit_as_it_is_now
+from jgb.kernels.devices import per_device
 from jgb.kernels.draws import THREEFRY
 
 
@@ -43,16 +45,17 @@ def checked_observations(arms: ArrayLike, rewards: ArrayLike, n_arms: int) -> tu
     return arms, rewards
 
 
+@per_device
 @jit_as_it_is_now()
 def _run(
-    static: tuple[Spec, Recording],
+    static: tuple[Spec, Recording, bool],
     policy: Policy,
     env: Environment,
     key: PRNGKeyArray,
     observed: tuple[Array, Array] | None,
 ) -> Run:
-    spec, recording = static
-    return play(prepare(policy, env, spec), env, key, spec, recording, observed)
+    spec, recording, single = static
+    return play(prepare(policy, env, spec), env, key, spec, recording, observed, single=single)
 
 
 def simulate(
@@ -86,4 +89,6 @@ def simulate(
     if observed is not None and spec.blurred:
         seen = seen[0], Precise.of(observed[1])
     recording = Recording.of(record, rounds, horizon)
-    return _run((spec, recording), policy, env, threefry_key(key), seen)
+    spec = dataclasses.replace(spec, recorded=recording.names)
+    arguments = policy, env, threefry_key(key), seen
+    return _run((spec, recording, is_concrete(arguments)), *arguments)

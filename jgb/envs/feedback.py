@@ -62,6 +62,9 @@ class Wrapper(Environment):
     ) -> tuple[Any, Truth]:
         return self.env.step(state, t, noise[0], action, probabilities)
 
+    def outcomes_at(self, spec: Spec, noise: Any, arms: Array) -> Array:
+        return self.env.outcomes_at(spec, noise[0], arms)
+
     def reveal(
         self, spec: Spec, noise: Any, actions: Actions, action: Array, graph: Shown, truth: Truth
     ) -> Feedback:
@@ -118,6 +121,7 @@ class GraphFeedback(Wrapper):
             graph_shown=self.shown,
             anchored=outcomes.anchored,
             restricted=outcomes.restricted,
+            sparse=graphs.sparse and outcomes.sparse,
         )
 
     def pool(self, spec: Spec) -> Pool | None:

@@ -127,7 +127,7 @@ def _in_order_of(first: Graph, graph: Graph) -> Graph:
 def _edges_with_loops(stack: Edges) -> Adjacency:
     from scipy.sparse import eye_array
 
-    graphs = unstack_adjacencies(stack, len(stack.offsets))
+    graphs = unstack_adjacencies(stack, len(stack.targets.offsets))
     loops = eye_array(stack.size, format="csr")
     return stack_adjacencies([Graph(one.adjacency + loops, one.labels, True) for one in graphs])
 
@@ -147,7 +147,8 @@ class _Listed(GraphSource):
         stack = self.stack
         reveals_all = stack.complete and stack.self_loops
         reveals: Literal["all", "graph"] = "all" if reveals_all else "graph"
-        return Spec(stack.size, horizon, reveals, self_loops=stack.self_loops)
+        sparse = isinstance(stack.graphs, Edges)
+        return Spec(stack.size, horizon, reveals, self_loops=stack.self_loops, sparse=sparse)
 
     def with_loops(self) -> Self:
         return self.replace(stack=self.stack.with_loops())

@@ -1,8 +1,10 @@
 """Outcomes drawn independently each round around fixed means."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -14,6 +16,10 @@ from jgb.core.policy import Round
 from jgb.core.precision import from_origin
 from jgb.core.setting import Scale, Spec
 from jgb.kernels import draws
+from jgb.kernels.arithmetic import gather_within
+from jgb.kernels.devices import on_cpu
+
+_FEW_ARMS = 256  # up to which reading all outcomes is about as fast as reading some
 
 
 class _Stochastic(Environment, ArmData):
@@ -22,10 +28,12 @@ class _Stochastic(Environment, ArmData):
     losses: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array: ...
+    def _standard_noise(
+        self, key: PRNGKeyArray, shape: tuple[int, ...], at: Array | None
+    ) -> Array: ...
 
     @abc.abstractmethod
-    def _outcomes(self, noise: Array) -> Float[Array, "K"]: ...
+    def _outcomes(self, noise: Array, pick: Callable[[Array], Array]) -> Array: ...
 
     def _is_finite(self) -> Array | bool:
         return True
@@ -38,16 +46,26 @@ class _Stochastic(Environment, ArmData):
         return (means.min(), means.max()) if self.bounds is None else self.measured_bounds()
 
     def spec(self, horizon: int) -> Spec:
-        return Spec(self.means.shape[-1], horizon)
+        return Spec(self.means.shape[-1], horizon, sparse=self.means.shape[-1] > _FEW_ARMS)
 
     def draw(self, spec: Spec, key: PRNGKeyArray) -> Array:
+        if spec.sparse and spec.several_arms and on_cpu():
+            return key  # each arm's number is drawn if and when it is read
         # When a round shows one arm's outcome, the arms can share one random number.
-        return self._standard_noise(key, (spec.n_arms,) if spec.several_arms else ())
+        return self._standard_noise(key, (spec.n_arms,) if spec.several_arms else (), None)
 
     def step(
         self, state: None, t: Round, noise: Array, action: Array, probabilities: Any
     ) -> tuple[None, Truth]:
-        return state, Truth(self._outcomes(noise), self.measured("means"), finite=self._is_finite())
+        outcomes = self._outcomes(self._drawn(noise, None), jnp.asarray)
+        return state, Truth(outcomes, self.measured("means"), finite=self._is_finite())
+
+    def outcomes_at(self, spec: Spec, noise: Array, arms: Array) -> Array:
+        return self._outcomes(self._drawn(noise, arms), lambda every: gather_within(every, arms))
+
+    def _drawn(self, noise: Array, arms: Array | None) -> Array:
+        is_key = jnp.issubdtype(noise.dtype, jax.dtypes.prng_key)
+        return self._standard_noise(noise, self.means.shape, arms) if is_key else noise
 
 
 class GaussianRewards(_Stochastic):
@@ -65,11 +83,11 @@ class GaussianRewards(_Stochastic):
     def _is_finite(self) -> Array:
         return jnp.isfinite(self.noise)
 
-    def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
-        return draws.normal(key, shape)
+    def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...], at: Array | None) -> Array:
+        return draws.normal(key, shape, at)
 
-    def _outcomes(self, noise: Array) -> Float[Array, "K"]:
-        return self.measured("means") + self.noise * noise
+    def _outcomes(self, noise: Array, pick: Callable[[Array], Array]) -> Array:
+        return pick(self.measured("means")) + self.noise * noise
 
 
 class GaussianLosses(GaussianRewards):
@@ -95,11 +113,11 @@ class BernoulliRewards(_Stochastic):
     def scale(self) -> Scale:
         return coin_scale(self._bounds(), self.losses, self.origin)
 
-    def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
-        return draws.uniform(key, shape)
+    def _standard_noise(self, key: PRNGKeyArray, shape: tuple[int, ...], at: Array | None) -> Array:
+        return draws.uniform(key, shape, at)
 
-    def _outcomes(self, noise: Array) -> Float[Array, "K"]:
-        return from_origin(jnp.less(noise, self.means).astype(float), None, self.origin)
+    def _outcomes(self, noise: Array, pick: Callable[[Array], Array]) -> Array:
+        return from_origin(jnp.less(noise, pick(self.means)).astype(float), None, self.origin)
 
 
 class BernoulliLosses(BernoulliRewards):

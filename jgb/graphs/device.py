@@ -1,7 +1,10 @@
 """Graphs as device arrays, dense or sparse by size, and back."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +13,10 @@ import numpy as np
 from jgb.graphs.chunking import chunk_rows, round_up
 from jgb.graphs.graph import Graph
 from jgb.kernels.adjacency import Adjacency, Edges, Implied
+from jgb.kernels.neighbours import LANES, Neighbours
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _DENSE_ENTRIES_AN_EDGE = 100  # a dense product does about this much in the time of one edge
 _ALWAYS_DENSE = 512
@@ -25,12 +32,17 @@ def stack_adjacencies(graphs: Sequence[Graph]) -> Adjacency:
                 np.stack([g.adjacency.astype(bool).toarray() for g in graphs]), float
             )
         matrices = [graph.adjacency for graph in graphs]
-        incoming = chunk_rows([matrix.T.tocsr() for matrix in matrices], _CHUNK_WIDTH, False)
-        room = round_up(most, _CHUNK_WIDTH * size)
-        offsets = np.stack([matrix.indptr for matrix in matrices])
-        targets = np.stack([np.pad(matrix.indices, (0, room - matrix.nnz)) for matrix in matrices])
-        edges = Edges(incoming, jnp.asarray(offsets, "int32"), jnp.asarray(targets, "int32"), size)
+        reverses = [matrix.T.tocsr() for matrix in matrices]
+        room = round_up(most + LANES, _CHUNK_WIDTH * size)
+        incoming = chunk_rows(reverses, _CHUNK_WIDTH, False)
+        edges = Edges(incoming, _lists(matrices, room), _lists(reverses, room), size)
         return jax.tree.map(jnp.asarray, edges)
+
+
+def _lists(matrices: Sequence[csr_array], room: int) -> Neighbours:
+    offsets = np.stack([matrix.indptr for matrix in matrices])
+    nodes = np.stack([np.pad(matrix.indices, (0, room - matrix.nnz)) for matrix in matrices])
+    return Neighbours(jnp.asarray(offsets, "int32"), jnp.asarray(nodes, "int32"))
 
 
 def unstack_adjacencies(stack: Adjacency, count: int) -> list[Graph]:
@@ -47,7 +59,9 @@ def host_graph(adjacency: Adjacency) -> Graph:
             return Graph.from_edges(nodes, nodes, labels=adjacency.size, directed=True)
         return Graph.from_adjacency(np.ones((adjacency.size, adjacency.size)), directed=True)
     if isinstance(adjacency, Edges):
-        sources = np.repeat(np.arange(adjacency.size), np.diff(np.asarray(adjacency.offsets)))
-        targets = np.asarray(adjacency.targets)[: len(sources)]
+        sources = np.repeat(
+            np.arange(adjacency.size), np.diff(np.asarray(adjacency.targets.offsets))
+        )
+        targets = np.asarray(adjacency.targets.nodes)[: len(sources)]
         return Graph.from_edges(sources, targets, labels=adjacency.size, directed=True)
     return Graph.from_adjacency(adjacency, directed=True)

@@ -23,10 +23,10 @@ from .posterior import IndependentPosterior as IndependentPosterior
 from .posterior import Posterior as Posterior
 from .resampling import geometric as geometric
 from .resampling import geometric_resampling as geometric_resampling
-from .rows import RowsPosterior as RowsPosterior
 from .weights import add_losses as add_losses
 from .weights import estimate_variance as estimate_variance
 from .weights import exp_weights as exp_weights
 from .weights import importance_weighted as importance_weighted
 from .weights import log_exp_weights as log_exp_weights
 from .weights import tsallis_weights as tsallis_weights
+from .whole_graph import RowsPosterior as RowsPosterior

@@ -1,5 +1,6 @@
 """Arithmetic that stays accurate and differentiable in float32."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,13 +8,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
-from jgb.kernels import batching
+from jgb.kernels import devices
 
 
 def dot(left: ArrayLike, right: ArrayLike) -> Array:
     """``left @ right`` at full precision. GPUs would otherwise use TF32, with 10 bits."""
     # A CPU is always exact, and asking it for more stops it from vectorizing a short product.
-    precision = lax.Precision.DEFAULT if batching.on_cpu() else lax.Precision.HIGHEST
+    precision = lax.Precision.DEFAULT if devices.surely_on_cpu() else lax.Precision.HIGHEST
     return jnp.matmul(left, right, precision=precision)
 
 
@@ -47,6 +48,25 @@ def take(array: Array, index: ArrayLike, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(
         jnp.asarray(array), index, axis, keepdims=False, allow_negative_indices=False
     )
+
+
+def part(array: Array, start: ArrayLike, size: int) -> Array:
+    """``size`` entries or rows of ``array`` from a non-negative ``start``, all within it."""
+    return lax.dynamic_slice_in_dim(array, start, size, allow_negative_indices=False)
+
+
+def gather_within(values: Array, indices: Array) -> Array:
+    """``values[indices]`` for non-negative indices that are all within it."""
+    unsigned = indices.astype(jnp.uint32)  # which XLA need only clamp at one end
+    return values.at[unsigned].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def apart(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """A ``function`` like softmax, which XLA may not fuse with what is around it.
+
+    For a GPU it would try every tiling of the whole, which can take minutes.
+    """
+    return lambda values: lax.optimization_barrier(function(lax.optimization_barrier(values)))
 
 
 class RunningSum(NamedTuple):

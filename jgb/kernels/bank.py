@@ -1,7 +1,7 @@
 """Several Gaussian models of one reward for each arm, conditioned side by side.
 
 Model m says that reward = level + g(arm) + residual, with a flat prior on the level, independent
-residuals of variance 1, and g ~ N(0, strength_m · K_m). As in `jgb.kernels.rows`, each model's
+residuals of variance 1, and g ~ N(0, strength_m · K_m). Each model's
 covariance is K − CᵀC + uuᵀ/P. The state also carries what the marginal likelihoods need.
 """
 
@@ -11,11 +11,15 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jgb.kernels.arithmetic import dot, safe_divide, take
-from jgb.kernels.filled import BLOCK, combine_rows, project_rows
+from jgb.kernels.batching import largest_in_batch
+from jgb.kernels.devices import on_cpu
+from jgb.kernels.filled import BLOCK, Reach, add_rows, in_column, project
 from jgb.kernels.posterior import marginal_variances
+
+_STAGES = 2
 
 
 class BankState(NamedTuple):
@@ -46,6 +50,7 @@ class Bank(eqx.Module):
     kernel_of: Int[Array, "M"]
     strengths: Float[Array, "M"]
     variances: Float[Array, "M N"]  # of g, before any reward
+    reach: Reach
 
     @classmethod
     def from_filters(
@@ -62,14 +67,14 @@ class Bank(eqx.Module):
             kernels = lax.map(lambda own: dot(vectors * own[None], vectors.T), filters)
         diagonals = lax.map(lambda own: marginal_variances(vectors, own), filters)
         variances = strengths[:, None] * diagonals[kernel_of]
-        return cls(vectors, filters, kernels, kernel_of, strengths, variances)
+        return cls(vectors, filters, kernels, kernel_of, strengths, variances, Reach(_STAGES))
 
     def _of_models(self, of_kernels: Float[Array, "S X"]) -> Float[Array, "M X"]:
         return self.strengths[:, None] * of_kernels[self.kernel_of]
 
     def _capacity(self, pulls: int) -> int:
-        """A spare row takes the zeros that a skipped observation writes."""
-        return (min(pulls, len(self.vectors)) // BLOCK + 1) * BLOCK
+        """The spare rows also take the zeros that a skipped observation writes."""
+        return min(pulls, len(self.vectors)) + BLOCK
 
     def init(self, pulls: int) -> BankState:
         """The priors, with room for ``pulls`` observations."""
@@ -80,19 +85,27 @@ class Bank(eqx.Module):
 
     def _column(self, state: BankState, arm: Array, is_new: Array) -> tuple[Array, Array]:
         """Column ``arm`` of K − CᵀC, in the rows' coordinates and at the arms; 0 if skipped."""
-        filled = jnp.where(is_new, state.filled, 0)
-        if self.kernels is None:
-            features = take(self.vectors, arm)
-            prior = self.filters * features[None]
-            weights = jax.vmap(project_rows, (0, None, None))(state.rows, features, filled)
-        else:
-            prior, weights = take(self.kernels, arm, 1), take(state.rows, arm, 2)
-        known = jax.vmap(combine_rows, (0, 0, None))(weights, state.rows, filled)
-        column = jnp.where(is_new, self._of_models(prior) - known, 0)
-        if self.kernels is not None:
-            return column, column
-        nothing = jnp.zeros_like(state.mean)
-        return column, lax.cond(is_new, lambda: dot(column, self.vectors.T), lambda: nothing)
+        span, features = (0, jnp.where(is_new, state.filled, 0)), take(self.vectors, arm)
+        stored = self.kernels is not None
+        prior = (
+            self.filters * features[None] if self.kernels is None else take(self.kernels, arm, 1)
+        )
+
+        def left(prior: Array, rows: Array) -> Array:
+            def weights(first: ArrayLike, block: Array) -> Array:
+                if stored:
+                    return -in_column(rows, first, len(block), arm)
+                return -project(block, features)
+
+            return add_rows(prior, rows, weights, span, self.reach)
+
+        def at_arms() -> Array:
+            return dot(column, self.vectors.T)
+
+        column = jnp.where(is_new, jax.vmap(left)(self._of_models(prior), state.rows), 0)
+        if stored or not on_cpu():
+            return column, column if stored else at_arms()
+        return column, lax.cond(largest_in_batch(is_new), at_arms, lambda: 0 * self.variances)
 
     def observe(
         self, state: BankState, arm: Int[Array, ""], reward: Array, is_new: Bool[Array, ""]

@@ -7,8 +7,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jgb.kernels import draws
 from jgb.kernels.batching import largest_in_batch
+from jgb.kernels.devices import on_cpu, per_device
 
 _TEAM = 8  # variables that take turns at a second attempt, since few need one
+_RETRIES = 8  # on an accelerator. A team needs more with a chance below 2·10⁻⁸
 _LANES = 16  # a row shorter than a CPU's vector would be computed number by number
 
 
@@ -25,6 +27,7 @@ def _attempt(key: PRNGKeyArray, centre: Array) -> Array:
     return centre * (1 + step) ** 3 / jnp.where(accepted, 1, jnp.inf)
 
 
+@per_device
 def sample_beta(key: PRNGKeyArray, a: Float[Array, "K"], b: Float[Array, "K"]) -> Float[Array, "K"]:
     """Independent Beta(a, b) draws [K] for ``a``, ``b`` ≥ 1, by Marsaglia and Tsang's rejection."""
     shapes = lax.stop_gradient(jnp.stack([a, b]))
@@ -42,6 +45,10 @@ def sample_beta(key: PRNGKeyArray, a: Float[Array, "K"], b: Float[Array, "K"]) -
         return with_turns(attempts, jnp.where(places == turns, drawn, gammas))
 
     start = with_turns(jnp.zeros((), int), _attempt(jax.random.fold_in(key, 0), centre))
-    gammas = lax.while_loop(lambda now: largest_in_batch(now[2].max()) > 0, retry, start)[1]
+    if on_cpu():
+        gammas = lax.while_loop(lambda now: largest_in_batch(now[2].max()) > 0, retry, start)[1]
+    else:
+        gammas = lax.fori_loop(0, _RETRIES, lambda _, now: retry(now), start)[1]
+        gammas = jnp.where(gammas == 0, centre, gammas)
     first, second = gammas.ravel()[: shapes.size].reshape(shapes.shape)
     return first / (first + second)

@@ -16,6 +16,7 @@ from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Float, Int
 
 from jgb.kernels import batching
+from jgb.kernels.devices import on_cpu, per_device
 
 WIDE = 256  # entries in a hub's chunk
 
@@ -58,9 +59,10 @@ def sum_rows(matrix: ChunkedRows, term: Callable[..., Array]) -> Float[Array, "N
     return total
 
 
+@per_device
 def sum_entries(matrix: ChunkedRows, values: Float[Array, "N"]) -> Float[Array, "N"]:
     """Each row's sum [N] of ``values`` at its columns."""
-    if not batching.on_cpu():
+    if not on_cpu():
         return _sum_entries(matrix, values)
     return _on_a_cpu(matrix, values)
 

@@ -6,18 +6,33 @@ as many digits as updating the covariance.
 
 from typing import NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jgb.kernels import draws
-from jgb.kernels.arithmetic import RunningSum, dot, take
+from jgb.kernels.arithmetic import RunningSum, dot, part, take
 from jgb.kernels.batching import largest_in_batch
+from jgb.kernels.devices import on_cpu, per_device
 from jgb.kernels.posterior import Posterior, marginal_variances, shift_mean
 
 _CANCELLATION = 256  # variances are recomputed once subtraction has shrunk one this much
-_SMALL_ROOT = 4096  # entries
+_GENTLE_CANCELLATION = 4096
+_SMALL_ROOT, _LARGE_ROOT = 64**2, 144**2  # entries
 _SHORT_RUN = 4096  # pulls, up to which no update is small enough to be rounded away
+
+
+def _worth_sharing(arms: int, rank: int) -> bool:
+    return arms > 2 * rank and arms * rank > _SMALL_ROOT
+
+
+def is_gentle(features: Float[Array, "N J"], precisions: Float[Array, "J"]) -> bool:
+    """Whether arms may take turns: no variance shrinks so far in J pulls that float32 loses it."""
+    if not _worth_sharing(*features.shape):
+        return False
+    largest = marginal_variances(features, 1 / precisions).max()
+    return bool(largest * len(precisions) <= _GENTLE_CANCELLATION)
 
 
 class FeatureState(NamedTuple):
@@ -29,6 +44,7 @@ class FeatureState(NamedTuple):
     coefficients: Float[Array, "*targets M"]
     root: Float[Array, "M J"]
     root_remainder: Float[Array, "M J"] | None
+    pulls: Int[Array, ""]
 
 
 class FeaturePosterior(Posterior):
@@ -36,19 +52,23 @@ class FeaturePosterior(Posterior):
 
     A round costs O(J² + NJ). With many more arms than features a run keeps a J×J root and shares
     X. Otherwise it keeps the N×J root of the arms' own covariance, which is more accurate.
+
+    Variances are kept by subtraction, and computed afresh before that cancels too much. A CPU waits
+    until it does. An accelerator cannot branch, so with shared features it takes O(NJ²) a round,
+    unless the prior is `gentle` and it can refresh the arms in turns.
     """
 
     features: Float[Array, "N J"]
     precisions: Float[Array, "J"]
+    gentle: bool = eqx.field(static=True, default=False)
 
     @property
     def _shares_features(self) -> bool:
-        arms, rank = self.features.shape
-        return arms > 2 * rank and arms * rank > _SMALL_ROOT
+        return _worth_sharing(*self.features.shape)
 
     @property
     def runs_alone(self) -> bool:
-        return not self._shares_features and self.features.size > _SMALL_ROOT
+        return not self._shares_features and self.features.size > _LARGE_ROOT
 
     def _at_arms(self, coordinates: Array) -> Float[Array, "N"]:
         return dot(coordinates, self.features.T) if self._shares_features else coordinates
@@ -64,8 +84,11 @@ class FeaturePosterior(Posterior):
         variance = marginal_variances(self.features, 1 / self.precisions)
         mean, coefficients = (jnp.zeros((*targets, len(part))) for part in (variance, root))
         remainder = jnp.zeros_like(root) if self._shares_features and pulls > _SHORT_RUN else None
-        return FeatureState(mean, variance, variance, coefficients, root, remainder)
+        return FeatureState(
+            mean, variance, variance, coefficients, root, remainder, jnp.zeros((), int)
+        )
 
+    @per_device
     def observe(self, state: FeatureState, arm: Int[Array, ""], reward: ArrayLike) -> FeatureState:
         whitened = self._at_arm(state.root, arm, 0)
         own = dot(whitened, whitened)
@@ -81,18 +104,33 @@ class FeaturePosterior(Posterior):
         pulled = jnp.arange(len(column)) == arm
         variance = jnp.where(pulled, own / spread, state.variance - column * (column / spread))
         checked = jnp.where(pulled, variance, state.checked_variance)
-        stale = jnp.max(checked - _CANCELLATION * variance) > 0
-        variance, checked = lax.cond(
-            largest_in_batch(stale),
-            lambda: tuple(
-                jnp.where(stale, self._variance(root), old) for old in (variance, checked)
-            ),
-            lambda: (variance, checked),
-        )
+        if on_cpu():
+            variance, checked = self._refreshed_if_stale(root, variance, checked)
+        else:
+            variance, checked = self._refreshed(root, variance, state.pulls), state.checked_variance
         surprise = (reward - self._at_arm(state.coefficients, arm, -1)) / spread
         mean = shift_mean(state.mean, column, (reward - take(state.mean, arm, -1)) / spread)
         coefficients = shift_mean(state.coefficients, gain, surprise)
-        return FeatureState(mean, variance, checked, coefficients, root, remainder)
+        return FeatureState(mean, variance, checked, coefficients, root, remainder, state.pulls + 1)
+
+    def _refreshed_if_stale(
+        self, root: Array, variance: Array, checked: Array
+    ) -> tuple[Array, ...]:
+        stale, both = jnp.max(checked - _CANCELLATION * variance) > 0, (variance, checked)
+        return lax.cond(
+            largest_in_batch(stale),
+            lambda: tuple(jnp.where(stale, self._variance(root), old) for old in both),
+            lambda: both,
+        )
+
+    def _refreshed(self, root: Array, variance: Array, pulls: Array) -> Float[Array, "N"]:
+        if not self.gentle:
+            return self._variance(root)
+        arms, rank = self.features.shape
+        size = -(-arms // rank)
+        first = jnp.minimum(pulls % rank * size, arms - size)
+        fresh = (dot(part(self.features, first, size), root) ** 2).sum(axis=1)
+        return lax.dynamic_update_slice_in_dim(variance, fresh, first, 0)
 
     def _variance(self, root: Array) -> Float[Array, "N"]:
         if not self._shares_features:

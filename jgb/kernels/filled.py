@@ -1,119 +1,113 @@
-"""Products with a buffer of which only the first ``filled`` rows are in use; the rest are 0.
+"""Products with a buffer of which only some rows are in use.
 
-A CPU loops over blocks of rows. An accelerator switches between a few static prefixes.
+A CPU loops over just those rows. An accelerator reads all that a run can have filled by then.
 """
 
+import dataclasses
+import itertools
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
-from jgb.kernels import batching
-from jgb.kernels.arithmetic import dot, take
+from jgb.kernels.arithmetic import part
+from jgb.kernels.batching import largest_in_batch
+from jgb.kernels.devices import on_cpu
+from jgb.kernels.reductions import total as row_sums
 
-BLOCK = 8  # buffers hold a multiple of this many rows
-_PREFIXES = 5
+BLOCK = 8  # rows that a CPU reads in one pass. A buffer has so many to spare
+LINE = 16  # numbers in a vector, and in a line of the cache
 
-
-def _over_filled(
-    visit: Callable[..., Any], capacity: int, filled: Array, result: Any, *operands: Any
-) -> Any:
-    """Fold ``visit(start, size, result, *operands)`` over ranges that cover the filled rows."""
-
-    def skipping(filled: Array, result: Any, *operands: Any) -> Any:
-        filled = batching.largest_in_batch(filled)
-        if batching.on_cpu():
-
-            def next_block(progress: tuple[Array, Any]) -> tuple[Array, Any]:
-                return progress[0] + BLOCK, visit(progress[0], BLOCK, progress[1], *operands)
-
-            start = jnp.zeros_like(filled), result
-            return lax.while_loop(lambda progress: progress[0] < filled, next_block, start)[1]
-        sizes = sorted({-(-capacity * part // _PREFIXES) for part in range(1, _PREFIXES + 1)})
-        branches = [partial(visit, 0, size) for size in sizes]
-        return lax.switch(jnp.sum(filled > jnp.array(sizes)), branches, result, *operands)
-
-    def whole(filled: Array, *arguments: Any) -> Any:
-        return visit(0, capacity, *arguments)
-
-    return batching.differentiated_as(skipping, whole)(filled, result, *operands)
+Weights = Callable[[ArrayLike, Float[Array, "B W"]], Float[Array, "B"]]
 
 
-def _rows(array: Array, start: ArrayLike, size: int) -> Array:
-    return lax.dynamic_slice_in_dim(array, start, size, allow_negative_indices=False)
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Reach:
+    """A promise that at most ``pulls`` observations come in, or None for no promise.
+
+    A policy that observes once a round gives its posterior one without ``pulls``. On an accelerator
+    the loop then plays in up to ``stages`` stages, each compiled with its own promise.
+    """
+
+    stages: int
+    pulls: int | None = None
 
 
-def _add_rows(
-    start: Array, size: int, weights: Array, first: Any, total: Array, rows: Array
+def in_vectors(width: int) -> int:
+    """A width for a buffer at which its rows start on cache lines, and load twice as fast."""
+    return -(-width // LINE) * LINE
+
+
+def stage_ends(total: int, stages: int) -> list[int]:
+    """From 0 to ``total`` in at most so many steps, which but for the last are equal and round."""
+    return [*range(0, total, -(-total // (stages * BLOCK)) * BLOCK), total]
+
+
+def reachable(reach: Reach | None, capacity: int) -> int:
+    """How many of a buffer's rows can be in use."""
+    return capacity if reach is None or reach.pulls is None else min(reach.pulls, capacity)
+
+
+def fold_blocks(
+    add: Callable[[Array, Array], Array], total: Array, start: ArrayLike, stop: Array
 ) -> Array:
-    """``total`` plus a range of ``rows``, times the ``weights`` from place ``first`` on."""
-    if size > BLOCK:
-        return total + dot(_rows(weights, first, size), _rows(rows, start, size))
-    # Written out, a block fuses into one pass. A product would first copy the slice.
-    for offset in range(size):
-        total += take(weights, first + offset) * take(rows, start + offset)
-    return total
+    """Fold ``add(first, total)`` over blocks that cover a span, and may run past its end."""
+    steps = lax.div(stop - start + (BLOCK - 1), BLOCK)
+
+    def visit(step: Array, total: Array) -> Array:
+        # Going back and forth, a pass starts with the rows that are still in the cache.
+        step = jnp.where((stop & 1 == 1) & (step < steps), steps - 1 - step, step)
+        return add(step * BLOCK + start, total)
+
+    return lax.fori_loop(0, largest_in_batch(steps), visit, total)
 
 
-def add_combination(total: Any, weights: Float[Array, "M"], rows: Any, filled: Array) -> Any:
-    """``total + weights @ rows``, for a buffer [M, N] or for each of a tuple of them."""
+def add_rows(
+    total: Float[Array, "W"],
+    rows: Float[Array, "M W+padding"],
+    weights: Weights,
+    span: tuple[ArrayLike, Int[Array, ""]],
+    reach: Reach | None,
+    triangular: bool = False,
+) -> Float[Array, "W"]:
+    """``total`` plus a combination of the finite ``rows`` from ``span[0]`` up to ``span[1]``.
 
-    def visit(start: Array, size: int, total: Any, weights: Array, rows: Any) -> Any:
-        return jax.tree.map(partial(_add_rows, start, size, weights, start), total, rows)
+    ``weights(first, block)`` weighs the ``block`` of rows from ``first`` on. The rows of a
+    ``triangular`` buffer are 0 past the diagonal, and a block may come without those columns.
+    """
+    start, stop = span
+    if on_cpu():
 
-    return _over_filled(visit, len(weights), filled, total, weights, rows)
+        def add_block(first: Array, total: Array) -> Array:
+            block = part(rows, first, BLOCK)[:, : len(total)]
+            shares = jnp.where(first + jnp.arange(BLOCK) < stop, weights(first, block), 0)
+            # Written out, a block fuses into one pass. A product would first copy the rows.
+            return sum(map(jnp.multiply, jnp.unstack(shares), jnp.unstack(block)), total)
 
+        return fold_blocks(add_block, total, start, stop)
 
-def add_projection(
-    total: Float[Array, "N"],
-    keys: Float[Array, "M J"],
-    vector: Float[Array, "J"],
-    rows: Float[Array, "M N"],
-    filled: Array,
-) -> Float[Array, "N"]:
-    """``total + (keys @ vector) @ rows``."""
-
-    def visit(
-        start: Array, size: int, total: Array, keys: Array, vector: Array, rows: Array
-    ) -> Array:
-        return _add_rows(start, size, dot(_rows(keys, start, size), vector), 0, total, rows)
-
-    return _over_filled(visit, len(rows), filled, total, keys, vector, rows)
-
-
-def combine_rows(
-    weights: Float[Array, "M"], rows: Float[Array, "M N"], filled: Array
-) -> Float[Array, "N"]:
-    """``weights @ rows``."""
-    return add_combination(jnp.zeros(rows.shape[1]), weights, rows, filled)
-
-
-def project_rows(
-    rows: Float[Array, "M N"], vector: Float[Array, "N"], filled: Array
-) -> Float[Array, "M"]:
-    """``rows @ vector``."""
-
-    def visit(start: Array, size: int, result: Array, rows: Array, vector: Array) -> Array:
-        part = dot(_rows(rows, start, size), vector)
-        return lax.dynamic_update_slice_in_dim(result, part, start, 0, allow_negative_indices=False)
-
-    return _over_filled(visit, len(rows), filled, jnp.zeros(len(rows)), rows, vector)
+    height = reachable(reach, len(rows) - BLOCK)
+    # The panels end where stages do, so that the stages share their kernels.
+    panels = reach.stages if reach and triangular else 1
+    edges = {min(edge, height) for edge in stage_ends(len(rows) - BLOCK, panels)}
+    for first, end in itertools.pairwise(sorted(edges)):
+        block = rows[first:end, : min(end, len(total)) if triangular else len(total)]
+        places = jnp.arange(first, end)
+        shares = jnp.where((places >= start) & (places < stop), weights(first, block), 0)
+        combined = (shares[:, None] * block).sum(axis=0)
+        total += jnp.pad(combined, (0, len(total) - len(combined)))
+    return lax.optimization_barrier(total)  # or each use would add the panels again
 
 
-def add_outer(rows: Any, left: Float[Array, "M"], scale: Array, right: Any, filled: Array) -> Any:
-    """``rows + scale · outer(left, right)``, for one buffer or a tuple, on the filled rows."""
+def in_column(rows: Float[Array, "M W"], first: ArrayLike, size: int, column: Array) -> Array:
+    """``rows[first : first + size, column]``, in a form that reads nothing else."""
+    corner = jnp.asarray(first, column.dtype), column
+    return lax.dynamic_slice(rows, corner, (size, 1), allow_negative_indices=False)[:, 0]
 
-    def visit(start: Array, size: int, rows: Any, left: Array, scale: Array, right: Any) -> Any:
-        def add(rows: Array, right: Array) -> Array:
-            part = _rows(rows, start, size) + jnp.outer(scale * _rows(left, start, size), right)
-            return lax.dynamic_update_slice_in_dim(
-                rows, part, start, 0, allow_negative_indices=False
-            )
 
-        return jax.tree.map(add, rows, right)
-
-    return _over_filled(visit, len(left), filled, rows, left, scale, right)
+def project(block: Float[Array, "B W"], vector: Float[Array, "V"]) -> Float[Array, "B"]:
+    """``block @ vector``, for a block that may lack columns of zeros on its right."""
+    return row_sums(block * vector[None, : block.shape[1]])

@@ -9,6 +9,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from jgb.kernels.adjacency import Adjacency, observation_probabilities, revealed_by
+from jgb.kernels.devices import on_cpu, per_device
+
+_MOST_FIXED_STEPS = 2048  # past this, an accelerator's wait for its host is lost in a step's work
 
 
 def out_sums(adjacency: Adjacency, values: Float[Array, "K"]) -> Float[Array, "K"]:
@@ -24,12 +27,17 @@ def _grow(pick: Callable[[Array], tuple[Array, Array]], n_arms: int) -> Bool[Arr
         chosen, still_open = sets
         node, closed = pick(still_open)
         is_node = jnp.arange(n_arms) == node
-        return chosen | is_node, jnp.where(is_node | (closed > 0), 0, still_open)
+        return chosen | (is_node & (still_open.max() > 0)), jnp.where(
+            is_node | (closed > 0), 0, still_open
+        )
 
     start = jnp.zeros(n_arms, bool), jnp.ones(n_arms)
+    if n_arms <= _MOST_FIXED_STEPS and not on_cpu():
+        return lax.fori_loop(0, n_arms, lambda _, sets: add(sets), start)[0]
     return lax.while_loop(lambda sets: sets[1].max() > 0, add, start)[0]
 
 
+@per_device
 def greedy_dominating_set(adjacency: Adjacency, n_arms: int) -> Bool[Array, "K"]:
     """A mask [K], grown by the node that reveals the most unrevealed ones. It needs self-loops."""
 
@@ -42,6 +50,7 @@ def greedy_dominating_set(adjacency: Adjacency, n_arms: int) -> Bool[Array, "K"]
     return _grow(pick, n_arms)
 
 
+@per_device
 def greedy_independent_set(adjacency: Adjacency, n_arms: int) -> Bool[Array, "K"]:
     """A mask [K], grown by the remaining node with the fewest arcs to and from remaining ones."""
 

@@ -23,6 +23,10 @@ class Posterior(eqx.Module):
         """Whether a CPU is faster finishing one run before the next than stepping a batch."""
         return False
 
+    def giving(self, moments: bool, draws: bool) -> "Posterior":
+        """The cheapest form of this posterior that gives means and variances, draws, or both."""
+        return self
+
     @abc.abstractmethod
     def init(self, pulls: int, targets: tuple[int, ...] = ()) -> Any:
         """The prior, with room for ``pulls`` observations of rewards of shape ``targets``."""
@@ -31,13 +35,21 @@ class Posterior(eqx.Module):
     def observe(self, state: Any, arm: Int[Array, ""], reward: ArrayLike) -> Any:
         """``state`` after seeing ``reward`` [*targets] at ``arm``."""
 
-    @abc.abstractmethod
+    def expecting(self, state: Any, arm: Int[Array, ""], scores: Float[Array, "N"]) -> Any:
+        """``state`` with a hint that changes no result: ``arm`` is next, high ``scores`` soon."""
+        return state
+
+    def forget(self, state: Any, pulls: int) -> Any:
+        """The prior again, as ``init(pulls)`` gives it. It may reuse the buffers of ``state``."""
+        return self.init(pulls)
+
     def draw(self, key: PRNGKeyArray) -> Any:
         """The randomness of one `sample`. It needs no state, so runs can share it."""
+        raise TypeError(f"{type(self).__name__} gives no draws")
 
-    @abc.abstractmethod
     def sample(self, state: Any, noise: Any, scale: ArrayLike) -> Float[Array, "N"]:
         """A joint draw [N] from N(mean, scale² · covariance), given ``noise`` from `draw`."""
+        raise TypeError(f"{type(self).__name__} gives no draws")
 
 
 def marginal_variances(

@@ -1,10 +1,4 @@
-"""The exact posterior on a whole graph, with its rank-one updates kept as rows.
-
-The covariance is K − CᵀC + uuᵀ/P. K is the prior covariance without the Laplacian's null
-vectors, and all runs share it. C has a row for each arm pulled so far, so a round costs
-O(N · rows). The last term, one for each connected component, is the null space: under a small
-regularization it is so large that float32 could not cancel it inside K.
-"""
+"""The exact means and variances on a whole graph, at O(N) for each row that a pull reads."""
 
 import abc
 from typing import NamedTuple
@@ -12,207 +6,155 @@ from typing import NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jgb.kernels import draws
 from jgb.kernels.arithmetic import dot, take
-from jgb.kernels.filled import BLOCK, add_combination, add_outer, add_projection
-from jgb.kernels.posterior import Posterior, marginal_variances, shift_mean
+from jgb.kernels.devices import alone, differentiable, on_cpu
+from jgb.kernels.factor import Buffers, Column, Factor, Factored, Last
+from jgb.kernels.filled import add_rows, in_column, reachable
+from jgb.kernels.foresight import Foresight
+from jgb.kernels.posterior import shift_mean
+
+_PRODUCT_GAIN = 32  # a batch's product with K costs a run as much as reading N over this many rows
 
 
-class RowsState(NamedTuple):
-    """A run's state under `Rows`, with room for M rows."""
+class Moments(NamedTuple):
+    """A run's state under `Rows`."""
 
     mean: Float[Array, "*targets N"]
-    local_variance: Float[Array, "N"]  # the diagonal of K − CᵀC
-    level: Float[Array, "N"]  # u
-    level_variance: Float[Array, "N"]  # the 1/P of each node's component
-    counts: Float[Array, "N"]
-    rows: Float[Array, "M N"]  # C
-    whitener: Float[Array, "M M"]  # W, such that C = W K[arms]
-    arms: Int[Array, "M"]
-    errors: Float[Array, "M"]  # 1/√(pulls) of each row's arm
-    row_of: Int[Array, "N"]
-    filled: Int[Array, ""]
+    local_variance: Float[Array, "N"]
+    level: Float[Array, "N"]  # how much each node moves with one deviation of its component's level
+    factor: Factor
+    foresight: Foresight | None = None
 
     @property
     def variance(self) -> Float[Array, "N"]:
         """The posterior variance of every arm."""
-        return self.local_variance + self.level**2 * self.level_variance
+        return self.local_variance + self.level**2
 
 
-class RowsNoise(NamedTuple):
-    """The randomness of one joint draw."""
+class Rows(Factored):
+    """Means and variances, from rows that hold whole columns. A subclass supplies K."""
 
-    prior: Float[Array, "N"]  # a draw from N(0, K)
-    level: Float[Array, "N"]  # one standard normal for each component, at each of its nodes
-    observation: Float[Array, "N"]
+    variances: Float[Array, "N"]  # the diagonal of K
+
+    @abc.abstractmethod
+    def _prior_column(self, arm: Array, needed: Bool[Array, ""]) -> Float[Array, "N"]:
+        """Column ``arm`` of K, or anything finite unless it is ``needed``."""
+
+    def _widths(self, slots: int) -> tuple[int, ...]:
+        return (len(self.level),)
+
+    def init(self, pulls: int, targets: tuple[int, ...] = ()) -> Moments:
+        mean = jnp.zeros((*targets, len(self.level)))
+        level = self.level * lax.rsqrt(self.level_precision)
+        return Moments(mean, self.variances, level, self._empty(pulls))
+
+    def forget(self, state: Moments, pulls: int) -> Moments:
+        prior = self.init(pulls)
+        return prior._replace(factor=prior.factor._replace(buffers=state.factor.buffers))
+
+    def _explained(
+        self,
+        factor: Factor,
+        buffer: int,
+        arm: Array,
+        last: Last,
+        prior: Array,
+        known: ArrayLike = 0,
+    ) -> Array:
+        """The column of ``arm`` in a ``buffer``'s coordinates: ``prior`` less ``known`` rows."""
+
+        def weights(first: ArrayLike, block: Array) -> Array:
+            return factor.shares(first, in_column(factor.buffers[0], first, len(block), arm), last)
+
+        start = jnp.where(last.row < 0, prior, 0)
+        since = jnp.where(last.row < 0, known, last.row), factor.filled
+        return add_rows(start, factor.buffers[buffer], weights, since, self.reach, buffer > 0)
+
+    def _column(self, factor: Factor, arm: Array, slot: Array, last: Last) -> tuple[Buffers, Array]:
+        column = self._explained(factor, 0, arm, last, self._prior_column(arm, last.row < 0))
+        return (column,), take(column, arm)
+
+    def _columns(self, state: Moments) -> Column:
+        return self._column
+
+    def observe(self, state: Moments, arm: Int[Array, ""], reward: ArrayLike) -> Moments:
+        return _observe(self, state, jnp.asarray(arm, int), reward)
 
 
-class Rows(Posterior):
-    """The posterior for few distinct pulls among many arms. A subclass supplies K.
+@differentiable
+def _observe(posterior: Rows, state: Moments, arm: Array, reward: ArrayLike) -> Moments:
+    factor, (_, _, column, own) = posterior._pull(state.factor, arm, posterior._columns(state))
+    joined = posterior.components == take(posterior.components, arm)
+    level, error = take(state.level, arm), reward - take(state.mean, arm, -1)
+    # Each scalar ends in a division, so that XLA computes it once and not for every arm.
+    spread, whole_spread = 1 + own, 1 + own + level * level
+    mean = shift_mean(state.mean, column, error / whole_spread)
+    mean = shift_mean(mean, jnp.where(joined, state.level, 0), level * error / whole_spread)
+    level_left = (state.level - column * (level / spread)) * jnp.sqrt(spread / whole_spread)
+    pulled = jnp.arange(len(column)) == arm
+    variance = jnp.where(pulled, own / spread, state.local_variance - column**2 * (1 / spread))
+    if (foresight := state.foresight) is not None:
+        has_merged = factor.filled < state.factor.filled
+        foresight = foresight._replace(arms=jnp.where(has_merged, -1, foresight.arms))
+    return Moments(mean, variance, jnp.where(joined, level_left, state.level), factor, foresight)
 
-    With ``merge_repeats``, pulling an arm again rescales the existing rows and adds none.
-    More observations than the state has room for turn the mean into NaN.
+
+class StoredRows(Rows):
+    """`Rows` with K stored whole.
+
+    A run that is played in stages, and so in a large batch, also keeps each row's coefficients on
+    the pulled arms. It then reads only their triangle, and shares one product with K.
     """
 
-    level: Float[Array, "N"]
-    level_precision: Float[Array, "N"]
-    components: Int[Array, "N"]
-    merge_repeats: bool = eqx.field(static=True)
+    covariance: Float[Array, "N N+padding"]
+    foresees: bool = eqx.field(static=True, default=False)  # if one run has the CPU to itself
 
-    @abc.abstractmethod
-    def _prior_variance(self) -> Float[Array, "N"]:
-        """The diagonal of K."""
+    def init(self, pulls: int, targets: tuple[int, ...] = ()) -> Moments:
+        foresight = Foresight.empty(len(self.level)) if self.foresees else None
+        return super().init(pulls, targets)._replace(foresight=foresight)
 
-    @abc.abstractmethod
-    def _prior_column(self, arm: Array, skip: Bool[Array, ""]) -> Float[Array, "N"]:
-        """Column ``arm`` of K, or 0 if ``skip``."""
+    def expecting(self, state: Moments, arm: Array, scores: Float[Array, "N"]) -> Moments:
+        if state.foresight is None or not alone():
+            return state
+        return state._replace(foresight=_expecting(state.foresight, state.factor, arm, scores))
 
-    @property
-    def runs_alone(self) -> bool:
-        return True
+    def _columns(self, state: Moments) -> Column:
+        if (foresight := state.foresight) is None:
+            return self._column
 
-    def _capacity(self, pulls: int) -> int:
-        rows = min(pulls, len(self.level)) if self.merge_repeats else pulls
-        # A spare row takes the zeros that a repeat writes. An odd number of blocks keeps a column
-        # of the whitener out of a single cache set.
-        return ((rows // BLOCK + 1) | 1) * BLOCK
+        def column(factor: Factor, arm: Array, slot: Array, last: Last) -> tuple[Buffers, Array]:
+            is_prepared, place = foresight.find(arm)
+            is_prepared &= state.factor.filled < factor.room  # or else the rows are being merged
+            explained = jnp.where(is_prepared, foresight.column(place)[: len(self.level)], 0)
+            prior = self._prior_column(arm, last.row < 0) - explained
+            found = self._explained(factor, 0, arm, last, prior, is_prepared * foresight.rows)
+            return (found,), take(found, arm)
 
-    def init(self, pulls: int, targets: tuple[int, ...] = ()) -> RowsState:
-        arms, capacity = len(self.level), self._capacity(pulls)
-        return RowsState(
-            mean=jnp.zeros((*targets, arms)),
-            local_variance=self._prior_variance(),
-            level=self.level,
-            level_variance=1 / self.level_precision,
-            counts=jnp.zeros(arms),
-            rows=jnp.zeros((capacity, arms)),
-            whitener=jnp.zeros((capacity, capacity)),
-            arms=jnp.zeros(capacity, int),
-            errors=jnp.zeros(capacity),
-            row_of=jnp.zeros(arms, int),
-            filled=jnp.zeros((), int),
-        )
+        return column
 
-    def observe(self, state: RowsState, arm: Int[Array, ""], reward: ArrayLike) -> RowsState:
-        state, column = self._add_row(state, arm)
-        pulled = jnp.arange(len(column)) == arm
-        joined = self.components == take(self.components, arm)
-        own, level, doubt = (
-            take(part, arm) for part in (column, state.level, state.level_variance)
-        )
-        # Divisions are of scalars only: over N arms, each would cost as much as the rest.
-        shrink = 1 / (1 + own)
-        full_column = column + jnp.where(joined, state.level * (level * doubt), 0)
-        surprise = (reward - take(state.mean, arm, -1)) / (1 + own + level * level * doubt)
-        surprise = jnp.where(state.filled < len(state.arms), surprise, jnp.nan)
-        doubt_left = doubt / (1 + level * level * doubt * shrink)
-        return state._replace(
-            mean=shift_mean(state.mean, full_column, surprise),
-            local_variance=jnp.where(
-                pulled, own * shrink, state.local_variance - column**2 * shrink
-            ),
-            level=state.level - column * (level * shrink),
-            level_variance=jnp.where(joined, doubt_left, state.level_variance),
-            counts=state.counts + pulled.astype(float),
-        )
+    def _prior_column(self, arm: Array, needed: Bool[Array, ""]) -> Float[Array, "N"]:
+        return take(self.covariance, jnp.where(needed, arm, 0))[: len(self.level)]
 
-    def _add_row(self, state: RowsState, arm: Array) -> tuple[RowsState, Float[Array, "N"]]:
-        """Account for a pull in C and W. Also returns column ``arm`` of K − CᵀC before it."""
-        count, filled, buffers = take(state.counts, arm), state.filled, (state.rows, state.whitener)
-        repeat: Bool[Array, ""] = (count > 0) & self.merge_repeats
-        slot = jnp.where(repeat, take(state.row_of, arm), filled)
-        is_new_row = (jnp.arange(len(state.arms)) == filled) & ~repeat
+    def _widths(self, slots: int) -> tuple[int, ...]:
+        arms = len(self.level)
+        return (arms, slots) if self.reach and slots * _PRODUCT_GAIN > arms else (arms,)
 
-        # A repeated arm's column is a combination of the rows, with nothing to cancel.
-        if not self.merge_repeats:
-            weights = -take(state.rows, arm, 1)
+    def _column(self, factor: Factor, arm: Array, slot: Array, last: Last) -> tuple[Buffers, Array]:
+        if len(factor.buffers) == 1:
+            return super()._column(factor, arm, slot, last)
+        unit = jnp.arange(len(factor.arms)) == slot
+        coefficients = self._explained(factor, 1, arm, last, unit.astype(float))
+        if reachable(self.reach, factor.room) * _PRODUCT_GAIN > len(self.level):
+            column = dot(factor.at_arms(coefficients), self.covariance)[: len(self.level)]
         else:
-            weights = lax.cond(  # reading a column is slow, so only one of the two is read
-                repeat,
-                lambda: take(state.whitener, slot, 1) * (1 / jnp.maximum(count, 1)),
-                lambda: -take(state.rows, arm, 1),
-            )
-        start = self._prior_column(arm, repeat), is_new_row.astype(float)
-        column, whitened = changes = add_combination(start, weights, buffers, filled)
-        spread = 1 + take(column, arm)
-
-        if self.merge_repeats:
-            length = take(whitened, slot) / jnp.maximum(count, 1)  # of the weights, squared
-            stretch = jnp.where(repeat, 1 / (spread + jnp.sqrt(spread * (spread + length))), 0)
-            buffers = add_outer(buffers, weights, stretch, changes, jnp.where(repeat, filled, 0))
-        size = jnp.where(repeat, 0, lax.rsqrt(spread))
-        rows, whitener = (
-            lax.dynamic_update_index_in_dim(
-                buffer, size * change, filled, 0, allow_negative_indices=False
-            )
-            for buffer, change in zip(buffers, changes, strict=True)
-        )
-        return state._replace(
-            rows=rows,
-            whitener=whitener,
-            arms=jnp.where(is_new_row, arm, state.arms),
-            errors=jnp.where(is_new_row | (state.arms == arm), lax.rsqrt(count + 1), state.errors),
-            row_of=jnp.where(jnp.arange(len(column)) == arm, slot, state.row_of),
-            filled=jnp.where(repeat, filled, filled + 1),
-        ), column
-
-    def sample(self, state: RowsState, noise: RowsNoise, scale: ArrayLike) -> Float[Array, "N"]:
-        # Matheron's rule: a prior draw, less the posterior mean of its own noisy observations.
-        prior, error = (
-            part.at[state.arms].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for part in (noise.prior, noise.observation)
-        )
-        misfit = -prior - error * state.errors
-        local = add_projection(noise.prior, state.whitener, misfit, state.rows, state.filled)
-        level = state.level * noise.level * jnp.sqrt(state.level_variance)
-        return state.mean + scale * (local + level)
+            (column,), _ = super()._column(factor, arm, slot, last)
+        return (column, coefficients), take(column, arm)
 
 
-class RowsPosterior(Rows):
-    """`Rows` with K stored whole. Build it with `from_spectrum`."""
-
-    covariance: Float[Array, "N N"]
-    variances: Float[Array, "N"]
-    vectors: Float[Array, "N N"]
-    scales: Float[Array, "N"]
-
-    @classmethod
-    def from_spectrum(
-        cls,
-        vectors: Float[Array, "N N"],
-        precisions: Float[Array, "N"],
-        components: Int[Array, "N"],
-        merge_repeats: bool = True,
-    ) -> "RowsPosterior":
-        """The prior N(0, Q diag(1/precisions) Qᵀ) for ``vectors`` Q [N, N].
-
-        ``components`` [N] numbers each node's component from 0, and column c of Q must be the
-        null vector of component c, as in `jgb.eigenbasis`.
-        """
-        is_null = jnp.arange(len(precisions)) <= components.max()
-        scales = jnp.where(is_null, 0, lax.rsqrt(precisions))
-        root = vectors * scales[None]
-        level = vectors[jnp.arange(len(vectors)), components]
-        return cls(
-            level,
-            precisions[components],
-            components,
-            merge_repeats,
-            dot(root, root.T),
-            marginal_variances(vectors, scales**2),
-            vectors,
-            scales,
-        )
-
-    def _prior_variance(self) -> Float[Array, "N"]:
-        return self.variances
-
-    def _prior_column(self, arm: Array, skip: Bool[Array, ""]) -> Float[Array, "N"]:
-        return jnp.where(skip, 0, take(self.covariance, arm))
-
-    def draw(self, key: PRNGKeyArray) -> RowsNoise:
-        spectral, observation = jnp.split(draws.normal(key, (2 * len(self.level),)), 2)
-        prior = dot(self.scales * spectral, self.vectors.T)
-        return RowsNoise(prior, spectral[self.components], observation)
+@differentiable
+def _expecting(foresight: Foresight, factor: Factor, arm: Array, scores: Array) -> Foresight:
+    if not on_cpu():  # for a derivative, which needs loops of fixed length
+        return Foresight.empty(len(scores))
+    return foresight.expecting(factor, arm, scores)

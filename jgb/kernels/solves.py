@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jgb.kernels.arithmetic import safe_divide
 from jgb.kernels.chunks import ChunkedRows, gather, sum_rows
+from jgb.kernels.devices import surely_on_cpu
 
 _MOST_ITERATIONS = 20_000
 
@@ -59,13 +60,15 @@ class SparseLaplacian(eqx.Module):
         return jnp.zeros(len(self.degrees)).at[self.ends].add(jnp.stack([flows, -flows]))
 
     def solve(self, shift: ArrayLike, right: Float[Array, "N"]) -> Float[Array, "N"]:
-        """(L + diag ``shift``)⁻¹ ``right``, or an error. The shift is one or N positive numbers."""
+        """(L + diag ``shift``)⁻¹ ``right``, for one or N positive shifts, if it converges."""
         shifts = jnp.broadcast_to(shift, right.shape)
         solution, converged = _conjugate_gradients(
             lambda values: self.product(values) + shifts * values,
             self._preconditioner(shifts),
             right,
         )
+        if not surely_on_cpu():  # an error needs the host, and NaN makes the run a failed one
+            return jnp.where(converged, solution, jnp.nan)
         return eqx.error_if(
             solution,
             ~converged,

@@ -8,8 +8,9 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jgb.kernels.arithmetic import RunningSum, take
+from jgb.kernels.filled import Reach
 from jgb.kernels.posterior import Posterior
-from jgb.kernels.rows import Rows, RowsNoise
+from jgb.kernels.rows import Rows
 from jgb.kernels.solves import SparseLaplacian
 
 
@@ -64,35 +65,26 @@ class SolvedRows(Rows):
     """`Rows` that solves for a column of K when its arm is first pulled."""
 
     laplacian: SparseLaplacian
-    variances: Float[Array, "N"]
 
     @classmethod
     def from_laplacian(
-        cls, laplacian: SparseLaplacian, regularization: ArrayLike, variances: Float[Array, "N"]
+        cls,
+        laplacian: SparseLaplacian,
+        regularization: ArrayLike,
+        variances: Float[Array, "N"],
+        reach: Reach | None = None,
     ) -> "SolvedRows":
         """The prior N(0, (L + λI)⁻¹), given its ``variances`` [N] without the null space."""
         components = laplacian.components
         level = lax.rsqrt(jnp.bincount(components, length=len(components)).astype(float))
         precision = jnp.full(len(components), regularization, float)
-        return cls(level[components], precision, components, True, laplacian, variances)
+        return cls(level[components], precision, components, not reach, reach, variances, laplacian)
 
-    def _prior_variance(self) -> Float[Array, "N"]:
-        return self.variances
-
-    def _prior_column(self, arm: Array, skip: Bool[Array, ""]) -> Float[Array, "N"]:
+    def _prior_column(self, arm: Array, needed: Bool[Array, ""]) -> Float[Array, "N"]:
         together = self.components == take(self.components, arm)
 
         def centre(values: Array) -> Array:
             return jnp.where(together, values - values.mean(where=together), 0)
 
-        pulled = (jnp.arange(len(together)) == arm) & ~skip  # solving for 0 takes no steps
+        pulled = (jnp.arange(len(together)) == arm) & needed  # solving for 0 takes no steps
         return centre(self.laplacian.solve(self.level_precision, centre(pulled.astype(float))))
-
-    def draw(self, key: PRNGKeyArray) -> RowsNoise:
-        edge_key, node_key = jax.random.split(key)
-        on_nodes, level, observation = jax.random.normal(node_key, (3, len(self.level)))
-        right = self.laplacian.noise(edge_key) + jnp.sqrt(self.level_precision) * on_nodes
-        whole = self.laplacian.solve(self.level_precision, right)
-        totals = jax.ops.segment_sum(whole, self.components, len(whole))
-        prior = whole - self.level**2 * totals[self.components]
-        return RowsNoise(prior, level[self.components], observation)

@@ -5,18 +5,26 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jgb.kernels.arithmetic import safe_divide
+from jgb.kernels.reductions import least, total
 
 _NEWTON_STEPS = 6
 
 
 def _lead(totals: Array) -> Array:
-    return jax.lax.stop_gradient(totals.min(axis=-1, keepdims=True)) - totals
+    return least(jax.lax.stop_gradient(totals))[..., None] - totals
+
+
+def relative_weights(
+    totals: Float[Array, "*agents K"], rate: ArrayLike
+) -> Float[Array, "*agents K"]:
+    """exp(−rate · totals) over the leader's, which `exp_weights` divides by their sum."""
+    return jnp.exp(rate * _lead(totals))
 
 
 def exp_weights(totals: Float[Array, "*agents K"], rate: ArrayLike) -> Float[Array, "*agents K"]:
     """The distribution softmax(−rate · totals) over the last axis of total losses [..., K]."""
-    weights = jnp.exp(rate * _lead(totals))
-    return weights * (1 / weights.sum(axis=-1, keepdims=True))
+    weights = relative_weights(totals, rate)
+    return weights * (1 / total(weights))[..., None]
 
 
 def log_exp_weights(
@@ -50,7 +58,7 @@ def estimate_variance(
     probabilities: Float[Array, "K"], seen: Float[Array, "K"], implicit_exploration: ArrayLike = 0.0
 ) -> Float[Array, ""]:
     """Q(p, γ) = Σ p / (o + γ), which bounds the second moment of `importance_weighted`."""
-    return importance_weighted(probabilities, seen, implicit_exploration).sum()
+    return total(importance_weighted(probabilities, seen, implicit_exploration))
 
 
 def tsallis_weights(totals: Float[Array, "K"], rate: ArrayLike, q: ArrayLike) -> Float[Array, "K"]:

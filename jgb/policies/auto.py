@@ -14,7 +14,7 @@ from jgb.core.policy import Policy, Round
 from jgb.core.precision import Precise, rounded
 from jgb.core.setting import Known, Needs, Spec
 from jgb.graphs.basis import Basis, eigenbasis
-from jgb.kernels.arithmetic import safe_divide, safe_sqrt
+from jgb.kernels.arithmetic import apart, safe_divide, safe_sqrt
 from jgb.kernels.bank import Bank
 from jgb.kernels.choice import argmax_uniform
 from jgb.kernels.lookahead import exploration_bonus
@@ -62,7 +62,7 @@ def _headroom(state: AutoState, belief: Belief, fits: Fits) -> Float[Array, "N"]
     fillers = -_FAR * jnp.arange(1.0, len(state.arms) + 1)
     leaders = lax.top_k(state.at_pulled(belief.mean, fillers), _LEADERS + 1)[0]
     leaders = jnp.where(seen > _LEADERS, leaders, 0)
-    excess = (leaders - leaders.min()).sum() / _LEADERS
+    excess = apart(lambda own: (own - own.min()).sum())(leaders) / _LEADERS
     room = safe_sqrt(safe_divide(_NEXT_RECORD * excess, safe_sqrt(belief.variance)))
     room += safe_divide(1.0, seen.astype(float))
     share = jnp.where(seen > _LEADERS, jnp.minimum(room, 1), 1)

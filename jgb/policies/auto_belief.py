@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import betaln
+from jax.scipy.special import gammaln
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jgb.graphs.basis import Basis
-from jgb.kernels.arithmetic import RunningSum, dot, safe_divide, take
+from jgb.kernels.arithmetic import RunningSum, apart, dot, safe_divide, take
 from jgb.kernels.bank import Bank, BankState
 from jgb.kernels.chunks import gather
 
@@ -64,7 +64,7 @@ class Fits(NamedTuple):
     @property
     def weights(self) -> Float[Array, "M"]:
         """Each model's share of the belief."""
-        return jax.nn.softmax(_TRUST * self.evidence)
+        return apart(jax.nn.softmax)(_TRUST * self.evidence)
 
 
 def bank_of(basis: Basis) -> Bank:
@@ -185,6 +185,7 @@ def two_values(state: AutoState, fits: Fits) -> tuple[Float[Array, ""], Float[Ar
     applies = (seen > 2) & (highs > 0)
     noise, volume = (jnp.where(applies, part, 1) for part in (noise, volume * seen))
     evidence = -(jnp.log(volume) + spare * jnp.log(noise) + _noise_penalty(state, noise)) / 2
-    rivals = jax.nn.logsumexp(fits.evidence) - jnp.log(len(fits.evidence))
-    chance = jax.nn.sigmoid(evidence + betaln(highs + 1, lows + 1) - rivals)
+    rivals = apart(jax.nn.logsumexp)(fits.evidence) - jnp.log(len(fits.evidence))
+    factorials = gammaln(jnp.stack([highs, lows, seen + 1]) + 1)  # `betaln` is slow to compile
+    chance = jax.nn.sigmoid(evidence + factorials[0] + factorials[1] - factorials[2] - rivals)
     return jnp.where(applies, chance, 0), jnp.minimum(highs, lows)

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jgb.core.feedback import Feedback, Shown
 from jgb.core.policy import Round
 from jgb.core.setting import Known, Needs, Spec
+from jgb.kernels.batching import when
 from jgb.kernels.choice import argmax_uniform, upper_confidence
+from jgb.kernels.reductions import largest
 from jgb.policies.gaussian import GaussianPolicy
 from jgb.policies.priors import Prior, linear_prior, spectral_prior
 from jgb.theory import schedules
@@ -60,9 +61,9 @@ class SpectralEliminator(GaussianPolicy):
 
     def _next_phase(self, state: Phase) -> Phase:
         moments, radius = self.moments(state), jnp.asarray(self._radius())
-        floor = jnp.where(state.active, upper_confidence(*moments, -radius), -jnp.inf).max()
+        floor = largest(jnp.where(state.active, upper_confidence(*moments, -radius), -jnp.inf))
         active = state.active & (upper_confidence(*moments, radius) >= floor)
-        return Phase(self.posterior.init(self.room), active)
+        return Phase(self.posterior.forget(state.posterior, self.room), active)
 
     def select(self, state: Phase, t: Round, noise: Array, shown: Shown) -> tuple[Array, None]:
         return argmax_uniform(self.moments(state)[1], noise, state.active), None
@@ -76,8 +77,10 @@ class SpectralEliminator(GaussianPolicy):
         probabilities: Any,
         feedback: Feedback,
     ) -> Phase:
+        widths = jnp.where(state.active, self.moments(state)[1], -jnp.inf)
+        state = state._replace(posterior=self.posterior.expecting(state.posterior, action, widths))
         state = self.observe(state, action, self.reward_of(feedback))
-        return lax.cond((t & (t + 1)) == 0, lambda: self._next_phase(state), lambda: state)
+        return when((t & (t + 1)) == 0, self._next_phase, state)
 
     def diagnostics(self, state: Phase, t: Round) -> dict[str, Array]:
         return super().diagnostics(state, t) | {"active": state.active}

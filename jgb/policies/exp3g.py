@@ -2,20 +2,18 @@
 
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
-from jgb.core.feedback import Shown
 from jgb.core.fields import Number, derived, number
 from jgb.core.host import on_host
-from jgb.core.policy import Round
-from jgb.core.setting import Needs, Pool, Spec
+from jgb.core.setting import Known, Needs, Pool, Spec
 from jgb.graphs.domination import revealing_set
 from jgb.graphs.graph import Graph
 from jgb.graphs.independence import independence_bounds
 from jgb.graphs.observability import node_observability, observability
 from jgb.policies.exponential import ExponentialWeights
-from jgb.policies.randomized import Turn, Weights, graph_estimates
 from jgb.policies.surveys import host_graphs
 from jgb.theory import rates
 
@@ -88,14 +86,10 @@ class Exp3G(ExponentialWeights):
     def _gamma(self) -> Number:
         return self.tuning["gamma"] if self.exploration is None else self.exploration
 
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
+    def fixed_rate(self, spec: Spec, known: Known) -> Number:
         if self.learning_rate is not None:
             return self.learning_rate
         return self.tuning["eta"] * (self._gamma / self.tuning["gamma"]) ** self.tuning["power"]
 
-    def distribution(self, state: Weights, t: Round, shown: Shown) -> Float[Array, "K"]:
-        learned = super().distribution(state, t, shown)
-        return (1 - self._gamma) * learned + self._gamma * self.tuning["forced"]
-
-    def estimate(self, state: Weights, turn: Turn) -> tuple[Array, ArrayLike]:
-        return graph_estimates(turn.feedback.losses, turn)
+    def forced_play(self, eta: Number | None) -> Float[Array, "1 K"]:
+        return self._gamma * jnp.asarray(self.tuning["forced"])[None]

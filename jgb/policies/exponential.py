@@ -1,8 +1,9 @@
 """Exponential weights with full, bandit or graph feedback."""
 
 import abc
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
@@ -10,52 +11,129 @@ from jgb.core.feedback import Shown
 from jgb.core.fields import Number, derived, number
 from jgb.core.policy import Round
 from jgb.core.setting import Known, Needs, Spec
-from jgb.kernels.weights import exp_weights
+from jgb.kernels.adjacency import Edges
+from jgb.kernels.arithmetic import take
+from jgb.kernels.devices import on_cpu
+from jgb.kernels.weight_tree import Mixture, WeightTree, levels_of
+from jgb.kernels.weights import exp_weights, relative_weights
 from jgb.policies.randomized import Randomized, Turn, Weights, bandit_estimates, graph_estimates
+from jgb.policies.sparse_weights import SparseWeights
 from jgb.theory import rates
 
 
 class ExponentialWeights(Randomized):
-    """Play softmax(−η_t L̂). A subclass gives the rate η_t and each round's loss estimates."""
+    """Play softmax(−η_t L̂), where L̂ sums each revealed arm's signal over o + γ.
+
+    A subclass gives η, as a `fixed_rate` or a `changing_rate`. By default the signal is the loss,
+    γ is 0, and no play is forced.
+    """
+
+    eta: Number | None = derived()
+    forced: Float[Array, "P K"] | None = derived()
+    learned_shares: Float[Array, "P"] | None = derived()
+    sparse: SparseWeights | None = derived()
+    reads_graph: ClassVar[bool] = True
+    can_be_sparse: ClassVar[bool] = True  # False if `estimate` needs every arm
 
     @abc.abstractmethod
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
+    def fixed_rate(self, spec: Spec, known: Known) -> Number | None:
+        """η, if it is the same in every round."""
+
+    def changing_rate(self, state: Weights, t: Round) -> ArrayLike:
+        """η_t, where there is no `fixed_rate`."""
+        return rates.adaptive_rate(len(state.totals), state.variance.total)
+
+    def forced_play(self, eta: Number | None) -> Float[Array, "P K"] | None:
+        """Probabilities that the weights have no say in, for all graphs or for each of the pool."""
+        return None
+
+    def signals(self, losses: Array, observed: ArrayLike) -> Array:
+        """What is estimated, from the ``losses`` of the ``observed`` arms."""
+        return losses
+
+    def bias(self, rate: ArrayLike) -> ArrayLike:
+        """γ, given the round's η."""
+        return 0.0
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.sparse is not None
+
+    def prepare(self, spec: Spec, known: Known) -> Self:
+        eta, sparse = self.fixed_rate(spec, known), None
+        forced = self.forced_play(eta)
+        reads_all = eta is None or spec.may_record("probabilities", "total_variance")
+        if spec.sparse and self.can_be_sparse and on_cpu() and not reads_all:
+            graphs = known.pool.graphs if self.reads_graph and known.pool else None
+            sources = graphs.sources if isinstance(graphs, Edges) else None
+            sparse = SparseWeights(sources, None if forced is None else jax.vmap(levels_of)(forced))
+        shares = None if forced is None else jnp.maximum(1 - forced.sum(axis=1), 0)
+        return self.replace(eta=eta, forced=forced, learned_shares=shares, sparse=sparse)
+
+    def init(self, spec: Spec) -> Weights | WeightTree:
+        if self.sparse is None:
+            return Weights.zeros(spec.n_arms)
+        return WeightTree.of(jnp.zeros(spec.n_arms), 0.0)
+
+    def rate(self, state: Any, t: Round) -> ArrayLike:
         """η_t."""
+        return self.changing_rate(state, t) if self.eta is None else self.eta
 
-    @abc.abstractmethod
-    def estimate(self, state: Weights, turn: Turn) -> tuple[Float[Array, "K"], ArrayLike]:
-        """The round's loss estimates [K], and its term of the sum that tunes the rate."""
+    def _mixture(self, shown: Shown) -> Mixture:
+        if self.learned_shares is None:
+            return Mixture()
+        place = shown.place if len(self.learned_shares) > 1 else 0
+        return Mixture(take(self.learned_shares, place), self.sparse and self.sparse.forced, place)
 
     def distribution(self, state: Weights, t: Round, shown: Shown) -> Float[Array, "K"]:
-        return exp_weights(state.totals, self.rate(state, t))
+        if self.forced is None:
+            return relative_weights(state.totals, self.rate(state, t))
+        share, _, place = self._mixture(shown)
+        return share * exp_weights(state.totals, self.rate(state, t)) + take(self.forced, place)
 
-    def init(self, spec: Spec) -> Weights:
-        return Weights.zeros(spec.n_arms)
+    def select(self, state: Any, t: Round, noise: Any, shown: Shown) -> tuple[Array, Array | None]:
+        if self.sparse is None:
+            return super().select(state, t, noise, shown)
+        return state.sample(noise, self._mixture(shown)), None
 
-    def learn(self, state: Weights, turn: Turn) -> Weights:
-        return state.add(*self.estimate(state, turn))
+    def estimate(self, state: Weights, turn: Turn) -> tuple[Float[Array, "K"], ArrayLike]:
+        """The round's loss estimates [K], and its term of the sum that tunes the rate."""
+        signals = self.signals(turn.feedback.losses, turn.feedback.observed)
+        return graph_estimates(signals, turn, self.bias(self.rate(state, turn.t)))
 
-    def diagnostics(self, state: Weights, t: Round) -> dict[str, Array]:
-        rate = jnp.asarray(self.rate(state, t), float)
-        return {"rate": rate, "total_variance": state.variance.total}
+    def learn(self, state: Any, turn: Turn) -> Weights | WeightTree:
+        if self.sparse is None:
+            return state.add(*self.estimate(state, turn))
+        feedback, rate = turn.feedback, self.rate(state, turn.t)
+        assert feedback.touched is not None
+
+        def signals_of(outcomes: Array) -> Array:
+            return self.signals(feedback.scale.loss(outcomes), 1)
+
+        mixture = self._mixture(feedback.shown)
+        return self.sparse.learn(
+            state, mixture, feedback.touched, signals_of, rate, self.bias(rate)
+        )
+
+    def diagnostics(self, state: Any, t: Round) -> dict[str, Array]:
+        found = {"rate": jnp.asarray(self.rate(state, t), float)}
+        return found if self.sparse else found | {"total_variance": state.variance.total}
 
 
 class _HorizonTuned(ExponentialWeights):
     learning_rate: Number | str | None = number(None, least=0, choices=("anytime",))
-    horizon: Number = derived()
+    reads_graph: ClassVar[bool] = False
 
     @abc.abstractmethod
     def _published_rate(self, n_arms: int, rounds: ArrayLike, anytime: bool) -> Array: ...
 
-    def prepare(self, spec: Spec, known: Known) -> Self:
-        return self.replace(horizon=float(spec.horizon))
-
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
-        if isinstance(self.learning_rate, str):
-            return self._published_rate(len(state.totals), t.astype(float), anytime=True)
+    def fixed_rate(self, spec: Spec, known: Known) -> Number | None:
         if self.learning_rate is None:
-            return self._published_rate(len(state.totals), self.horizon, anytime=False)
-        return self.learning_rate
+            return self._published_rate(spec.n_arms, float(spec.horizon), anytime=False)
+        return None if isinstance(self.learning_rate, str) else self.learning_rate
+
+    def changing_rate(self, state: Weights, t: Round) -> ArrayLike:
+        return self._published_rate(len(state.totals), t.astype(float), anytime=True)
 
 
 class Hedge(_HorizonTuned):
@@ -111,13 +189,9 @@ class Exp3IX(ExponentialWeights):
     def needs(self) -> Needs:
         return Needs(graph="after")
 
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
-        if self.learning_rate is None:
-            return rates.adaptive_rate(len(state.totals), state.variance.total)
+    def fixed_rate(self, spec: Spec, known: Known) -> Number | None:
         return self.learning_rate
 
-    def estimate(self, state: Weights, turn: Turn) -> tuple[Array, ArrayLike]:
-        bias: Any = self.implicit_exploration
-        if bias is None or isinstance(bias, str):
-            bias = self.rate(state, turn.t) * (1 if bias is None else 0.5)
-        return graph_estimates(turn.feedback.losses, turn, bias)
+    def bias(self, rate: ArrayLike) -> ArrayLike:
+        given = self.implicit_exploration
+        return rate if given is None else 0.5 * rate if isinstance(given, str) else given

@@ -65,12 +65,15 @@ class FilterPrior(GraphPrior):
         check_values(name, variances, least=0)
         vectors, local = np.asarray(basis.vectors), np.where(basis.values > 0, variances, 0)
         largest = np.einsum("nj,nj,j->n", vectors, vectors, local).max()
-        return self.replace(fits_rows=bool(largest <= _MOST_VARIANCE_FOR_ROWS))
+        surveyed = super().surveyed(regularization, unitless)
+        return surveyed.replace(fits_rows=bool(largest <= _MOST_VARIANCE_FOR_ROWS))
 
-    def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
+    def posterior(
+        self, regularization: Number, horizon: int, unitless: bool, draws: bool
+    ) -> Posterior:
         if self.fits_rows:
-            return super().posterior(regularization, horizon, unitless)
-        return FeaturePosterior(self.basis.vectors, self.precisions(regularization, unitless))
+            return super().posterior(regularization, horizon, unitless, draws)
+        return FeaturePosterior(*self._span(regularization, unitless), self.gentle)
 
 
 class MaternPrior(FilterPrior):

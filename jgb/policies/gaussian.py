@@ -14,6 +14,7 @@ from jgb.core.policy import Policy, Round
 from jgb.core.precision import Precise, rounded
 from jgb.core.setting import Known, Needs, Pool, Spec
 from jgb.kernels.arithmetic import safe_sqrt
+from jgb.kernels.joint_draws import JointDraws
 from jgb.kernels.posterior import Posterior
 from jgb.kernels.sparse import SolvedPosterior
 from jgb.policies.priors import Prior, Units, check_arms
@@ -47,6 +48,7 @@ class GaussianPolicy(Policy):
     units: Units = derived()
     posterior: Posterior = derived()
     uses_widths: ClassVar[bool] = True  # they are costly on a large graph
+    uses_draws: ClassVar[bool] = False
 
     def check(self) -> None:
         if self.uses_widths:
@@ -114,7 +116,11 @@ class GaussianPolicy(Policy):
             confidence=self.confidence,
             **self.sizes,
         )
-        posterior = self.basis.posterior(self.regularization, spec.pulls, self.untuned)
+        posterior = self.basis.posterior(
+            self.regularization, spec.pulls, self.untuned, self.uses_draws
+        )
+        moments = self.uses_widths or spec.may_record("mean", "width")
+        posterior = posterior.giving(moments=moments, draws=self.uses_draws)
         return self.replace(assumptions=assumptions, units=units, posterior=posterior)
 
     def init(self, spec: Spec) -> Any:
@@ -162,6 +168,8 @@ class GaussianPolicy(Policy):
 
     def diagnostics(self, state: Any, t: Round) -> dict[str, Array]:
         middle, spread = rounded(self.units.middle), self.units.spread
+        if isinstance(self.posterior, JointDraws):
+            return {}
         if isinstance(self.posterior, SolvedPosterior):
             return {"mean": middle + spread * self.posterior.mean(state)}
         mean, variance = self.moments(state)

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,17 +24,19 @@ from jgb.graphs.graph import Graph, as_graph, is_graph
 from jgb.graphs.labels import Labels
 from jgb.graphs.sparse_laplacian import graph_of, sparse_laplacian
 from jgb.graphs.variances import prior_variances
-from jgb.kernels import batching
 from jgb.kernels.arithmetic import safe_divide
-from jgb.kernels.features import FeaturePosterior
+from jgb.kernels.devices import on_cpu
+from jgb.kernels.features import FeaturePosterior, is_gentle
+from jgb.kernels.filled import Reach
 from jgb.kernels.posterior import IndependentPosterior, Posterior
-from jgb.kernels.rows import RowsPosterior
 from jgb.kernels.solves import SparseLaplacian
 from jgb.kernels.sparse import SolvedPosterior, SolvedRows
+from jgb.kernels.whole_graph import RowsPosterior
 from jgb.theory.dimension import effective_dimension
 
-_FEWEST_ARMS_FOR_ROWS = 64
-_MOST_PULLS_AN_ARM_FOR_ROWS = 16
+_MOST_ARMS_FOR_A_ROOT, _MOST_FOR_DRAWS_FROM_A_ROOT = 12, 144  # where rows take as long, on a CPU
+_MOST_UNMERGED_PULLS_AN_ARM = 4  # past this, a dense root is less for an accelerator to read
+_STAGES = 8
 _MOST_NODES_FOR_A_FULL_BASIS = 5_000
 _MOST_NODES_FOR_VARIANCES = 30_000
 _MOST_ENTRIES_OF_ROWS = 2**28
@@ -89,11 +92,36 @@ class Prior(GraphHolder):
         return self
 
     @abc.abstractmethod
-    def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
-        """The fastest exact posterior. ``unitless`` scales weights or features to size 1."""
+    def posterior(
+        self, regularization: Number, horizon: int, unitless: bool, draws: bool
+    ) -> Posterior:
+        """The fastest exact posterior, with ``draws`` or without.
+
+        ``unitless`` scales weights or features to size 1.
+        """
 
 
-class GraphPrior(Prior):
+class _SpannedPrior(Prior):
+    """A prior with independent coefficients on some features."""
+
+    gentle: bool = eqx.field(static=True, init=False, repr=False, default_factory=bool)
+
+    @abc.abstractmethod
+    def _span(self, regularization: Number, unitless: bool) -> tuple[Array, Array]:
+        """The features [N, J], and their coefficients' precisions [J]."""
+
+    def surveyed(self, regularization: Number, unitless: bool) -> Self:
+        if on_cpu() or not is_concrete((self, regularization)):
+            return self.replace(gentle=False)
+        return self.replace(gentle=is_gentle(*self._span(regularization, unitless)))
+
+    def posterior(
+        self, regularization: Number, horizon: int, unitless: bool, draws: bool
+    ) -> Posterior:
+        return FeaturePosterior(*self._span(regularization, unitless), self.gentle)
+
+
+class GraphPrior(_SpannedPrior):
     """Neighbours pay alike: the precision is L + λI, within the span of ``basis``."""
 
     basis: Basis
@@ -124,15 +152,24 @@ class GraphPrior(Prior):
         """The prior precision along each eigenvector, under unit noise."""
         return self.eigenvalues(unitless) + regularization
 
-    def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
+    def _span(self, regularization: Number, unitless: bool) -> tuple[Array, Array]:
+        return self.basis.vectors, self.precisions(regularization, unitless)
+
+    def posterior(
+        self, regularization: Number, horizon: int, unitless: bool, draws: bool
+    ) -> Posterior:
         basis, arms = self.basis, self.n_arms
-        precisions = self.precisions(regularization, unitless)
-        few_pulls = arms > _FEWEST_ARMS_FOR_ROWS and horizon <= _MOST_PULLS_AN_ARM_FOR_ROWS * arms
-        if basis.rank < arms or not few_pulls:
-            return FeaturePosterior(basis.vectors, precisions)
-        # Merging rewrites rows, which pays only where each run can skip its own empty ones.
-        merge = batching.on_cpu() or horizon > arms
-        return RowsPosterior.from_spectrum(basis.vectors, precisions, basis.components, merge)
+        reach = _reach(horizon, arms)
+        is_small = arms <= (_MOST_FOR_DRAWS_FROM_A_ROOT if draws else _MOST_ARMS_FOR_A_ROOT)
+        if basis.rank < arms or is_small or not (reach or on_cpu()):
+            return super().posterior(regularization, horizon, unitless, draws)
+        spectrum = *self._span(regularization, unitless), basis.components
+        return RowsPosterior.from_spectrum(*spectrum, merge_repeats=not reach, reach=reach)
+
+
+def _reach(pulls: int, arms: int) -> Reach | None:
+    """Stages, for a run that should give each pull a row because merging would take a branch."""
+    return None if on_cpu() or pulls > _MOST_UNMERGED_PULLS_AN_ARM * arms else Reach(_STAGES)
 
 
 @jax.custom_jvp
@@ -212,7 +249,9 @@ class SparseGraphPrior(Prior):
         edges = self.laplacian.ends, self.laplacian.weights
         return self.replace(**on_host(measure, {"variances": (arms,)}, *edges, regularization))
 
-    def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
+    def posterior(
+        self, regularization: Number, horizon: int, unitless: bool, draws: bool
+    ) -> Posterior:
         laplacian, regularization = self.laplacian, _without_gradient(regularization)
         if unitless:
             weights = laplacian.weights
@@ -221,10 +260,12 @@ class SparseGraphPrior(Prior):
             )
         if self.variances is None:
             return SolvedPosterior(laplacian, jnp.asarray(regularization))
-        return SolvedRows.from_laplacian(laplacian, regularization, self.variances)
+        return SolvedRows.from_laplacian(
+            laplacian, regularization, self.variances, _reach(horizon, self.n_arms)
+        )
 
 
-class FeaturePrior(Prior, ArmData):
+class FeaturePrior(_SpannedPrior, ArmData):
     """The means are linear in ``features`` [N, J], with precision λI on the coefficients."""
 
     features: Float[Array, "N J"] = array("arms", "features")
@@ -252,11 +293,9 @@ class FeaturePrior(Prior, ArmData):
             )
         return self.replace(features=self.features[:, :rank]).replace(labels=self.labels)
 
-    def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
+    def _span(self, regularization: Number, unitless: bool) -> tuple[Array, Array]:
         size = (self.features**2).sum(axis=1).mean() if unitless else jnp.ones(())
-        return FeaturePosterior(
-            self.features, self.spectrum + regularization * jnp.where(size > 0, size, 1)
-        )
+        return self.features, self.spectrum + regularization * jnp.where(size > 0, size, 1)
 
 
 class IndependentPrior(Prior):
@@ -281,7 +320,9 @@ class IndependentPrior(Prior):
             )
         return self if graph is None else _cut(linear_prior, graph, rank)
 
-    def posterior(self, regularization: Number, horizon: int, unitless: bool) -> Posterior:
+    def posterior(
+        self, regularization: Number, horizon: int, unitless: bool, draws: bool
+    ) -> Posterior:
         return IndependentPosterior(self.spectrum + regularization)
 
 

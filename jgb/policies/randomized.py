@@ -12,7 +12,7 @@ from jgb.core.policy import Policy, Round
 from jgb.core.setting import Spec
 from jgb.kernels.adjacency import observation_probabilities
 from jgb.kernels.arithmetic import RunningSum
-from jgb.kernels.choice import sample_index
+from jgb.kernels.choice import locate
 from jgb.kernels.weights import add_losses, estimate_variance, importance_weighted
 
 
@@ -47,7 +47,7 @@ class Randomized(Policy):
 
     @abc.abstractmethod
     def distribution(self, state: Any, t: Round, shown: Shown) -> Float[Array, "K"]:
-        """The probabilities [K] of round ``t``."""
+        """The probabilities [K] of round ``t``, or any multiple of them."""
 
     @abc.abstractmethod
     def learn(self, state: Any, turn: Turn) -> Any:
@@ -56,9 +56,12 @@ class Randomized(Policy):
     def draw(self, spec: Spec, key: PRNGKeyArray) -> Any:
         return jax.random.uniform(key)
 
-    def select(self, state: Any, t: Round, noise: Array, shown: Shown) -> tuple[Array, Array]:
-        probabilities = self.distribution(state, t, shown)
-        return sample_index(probabilities, noise), probabilities
+    def select(
+        self, state: Any, t: Round, noise: Array, shown: Shown
+    ) -> tuple[Array, Array | None]:
+        weights = self.distribution(state, t, shown)
+        action, _, total = locate(weights, noise)
+        return action, weights * (1 / total)
 
     def update(
         self,

@@ -8,16 +8,12 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jgb.checks import check_values, is_concrete
-from jgb.core.feedback import Shown
 from jgb.core.fields import Number, derived, number
-from jgb.core.policy import Round
 from jgb.core.setting import Known, Needs, Pool, Spec
 from jgb.graphs.domination import fractional_domination
 from jgb.graphs.graph import Graph
 from jgb.graphs.independence import acyclic_bounds, clique_cover_bounds, independence_bounds
-from jgb.kernels.arithmetic import take
 from jgb.policies.exponential import ExponentialWeights
-from jgb.policies.randomized import Turn, Weights, graph_estimates
 from jgb.policies.surveys import is_symmetric, measure_pool
 from jgb.theory import rates
 
@@ -38,7 +34,6 @@ class Exp3SET(ExponentialWeights):
     learning_rate: Number | str | None = number(None, least=0, choices=("acyclic",))
     require_self_loops: bool = eqx.field(static=True, default=True)
     acyclic_numbers: Float[Array, "P"] = derived()
-    fixed_rate: Number | None = derived()
 
     @property
     def needs(self) -> Needs:
@@ -51,19 +46,12 @@ class Exp3SET(ExponentialWeights):
         sizes = measure_pool(pool, lambda graph: {"mas": acyclic_bounds(graph).upper}, mas=())
         return self.replace(acyclic_numbers=sizes["mas"])
 
-    def prepare(self, spec: Spec, known: Known) -> Self:
+    def fixed_rate(self, spec: Spec, known: Known) -> Number | None:
         if not isinstance(self.learning_rate, str):
-            return self.replace(fixed_rate=self.learning_rate)
-        total = _horizon_total(self.acyclic_numbers, known.pool, spec)
-        return self.replace(fixed_rate=rates.acyclic_rate(spec.n_arms, total))
-
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
-        if self.fixed_rate is None:
-            return rates.adaptive_rate(len(state.totals), state.variance.total)
-        return self.fixed_rate
-
-    def estimate(self, state: Weights, turn: Turn) -> tuple[Array, ArrayLike]:
-        return graph_estimates(turn.feedback.losses, turn)
+            return self.learning_rate
+        return rates.acyclic_rate(
+            spec.n_arms, _horizon_total(self.acyclic_numbers, known.pool, spec)
+        )
 
 
 def _elp_numbers(graph: Graph) -> dict[str, Any]:
@@ -81,7 +69,6 @@ class ELP(ExponentialWeights):
 
     learning_rate: Number | None = number(None, least=0)
     numbers: dict[str, Array] = derived()
-    beta: Number = derived()
 
     @property
     def needs(self) -> Needs:
@@ -95,20 +82,15 @@ class ELP(ExponentialWeights):
             check_values("on this graph, ELP.learning_rate", self.learning_rate, most=most)
         return self.replace(numbers=numbers)
 
-    def prepare(self, spec: Spec, known: Known) -> Self:
+    def fixed_rate(self, spec: Spec, known: Known) -> Number:
         largest = jnp.sum(self.numbers["cover"], axis=1).max()
         if self.learning_rate is not None:  # a traced rate has escaped the survey's check
-            fits = self.learning_rate * largest <= 1 + 1e-6
-            return self.replace(beta=jnp.where(fits, self.learning_rate, jnp.nan))
+            return jnp.where(self.learning_rate * largest <= 1 + 1e-6, self.learning_rate, jnp.nan)
         total = _horizon_total(self.numbers["size"], known.pool, spec)
-        return self.replace(beta=rates.elp_rate(spec.n_arms, total, largest))
+        return rates.elp_rate(spec.n_arms, total, largest)
 
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
-        return self.beta
+    def forced_play(self, eta: Number | None) -> Float[Array, "P K"]:
+        return jnp.asarray(eta) * self.numbers["cover"]
 
-    def distribution(self, state: Weights, t: Round, shown: Shown) -> Float[Array, "K"]:
-        forced = self.beta * take(self.numbers["cover"], shown.place)
-        return jnp.maximum(1 - forced.sum(), 0) * super().distribution(state, t, shown) + forced
-
-    def estimate(self, state: Weights, turn: Turn) -> tuple[Array, ArrayLike]:
-        return graph_estimates(turn.feedback.losses - turn.feedback.observed, turn)
+    def signals(self, losses: Array, observed: ArrayLike) -> Array:
+        return losses - observed

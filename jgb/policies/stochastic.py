@@ -1,21 +1,27 @@
 """UCB and Thompson sampling for i.i.d. outcomes, learning from every revealed arm."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jgb.core.feedback import Feedback, Shown
 from jgb.core.fields import Number, number
 from jgb.core.policy import Policy, Round
-from jgb.core.setting import Needs, Spec
+from jgb.core.setting import Known, Needs, Spec
 from jgb.kernels import draws
 from jgb.kernels.adjacency import revealing
-from jgb.kernels.arithmetic import RunningSum, safe_divide
+from jgb.kernels.arithmetic import RunningSum, safe_divide, take
+from jgb.kernels.batching import put
 from jgb.kernels.beta import sample_beta
 from jgb.kernels.choice import argmax_uniform
+from jgb.kernels.devices import on_cpu
+from jgb.kernels.neighbours import fold_chosen
+
+_MANY_ARMS = 512  # below this, a batch updates all of them sooner than a run finds a few
 
 
 class Tally(NamedTuple):
@@ -29,17 +35,30 @@ class Tally(NamedTuple):
         """The empirical mean gains, and 0 for an arm not yet seen."""
         return safe_divide(self.gains.total, self.counts.astype(float))
 
+    def add(self, counts: ArrayLike, gains: Array) -> "Tally":
+        """The tally with more observations."""
+        return Tally(self.counts + counts, self.gains.add(gains))
+
 
 class _Scoring(Policy):
     """Play the arm with the highest score or, with ``max_n``, the best arm that reveals it."""
 
+    sparse: bool = eqx.field(static=True, init=False, repr=False, default_factory=bool)
     max_n: ClassVar[bool] = False
 
     @abc.abstractmethod
     def _scores(self, state: Tally, t: Round, noise: Any) -> Float[Array, "K"]: ...
 
-    def _gains(self, gains: Array, noise: Any) -> Float[Array, "K"]:
+    def _gains(self, gains: Array, noise: Any, arms: Array | None) -> Array:
+        """What is counted of the ``gains`` of some ``arms``, or of all."""
         return gains
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.sparse
+
+    def prepare(self, spec: Spec, known: Known) -> Self:
+        return self.replace(sparse=spec.sparse and on_cpu() and spec.n_arms >= _MANY_ARMS)
 
     @property
     def needs(self) -> Needs:
@@ -69,8 +88,22 @@ class _Scoring(Policy):
         probabilities: Any,
         feedback: Feedback,
     ) -> Tally:
-        gains = self._gains(feedback.observed - feedback.losses, noise)
-        return Tally(state.counts + feedback.observed.astype(int), state.gains.add(gains))
+        if not (touched := feedback.touched if self.sparse else None):
+            gains = self._gains(feedback.observed - feedback.losses, noise, None)
+            return state.add(feedback.observed.astype(int), gains)
+
+        def count_some(arms: Array, real: Array, state: Tally) -> Tally:
+            gains = self._gains(1 - feedback.scale.loss(touched.outcomes_at(arms)), noise, arms)
+
+            def count(lane: Array, state: Tally) -> Tally:
+                arm = take(arms, lane)
+                own = jax.tree.map(lambda every: take(every, arm), state).add(1, take(gains, lane))
+                own = jax.lax.optimization_barrier(own)  # or XLA would copy the arrays to read them
+                return jax.tree.map(lambda every, new: put(every, arm, new), state, own)
+
+            return fold_chosen(real, count, state)
+
+        return touched.fold(count_some, state)
 
     def diagnostics(self, state: Tally, t: Round) -> dict[str, Array]:
         return {"mean": state.means, "counts": state.counts}
@@ -106,14 +139,20 @@ class TSN(_Scoring):
 
     def draw(self, spec: Spec, key: PRNGKeyArray) -> tuple[Any, ...]:
         tie_key, coin_key, beta_key = jax.random.split(key, 3)
-        return *super().draw(spec, tie_key), draws.uniform(coin_key, (spec.n_arms,)), beta_key
+        return (
+            *super().draw(spec, tie_key),
+            draws.uniform(coin_key, (spec.n_arms,)),
+            beta_key,
+            coin_key,
+        )
 
     def _scores(self, state: Tally, t: Round, noise: Any) -> Float[Array, "K"]:
         wins = state.gains.total
         return sample_beta(noise[2], 1 + wins, 1 + state.counts.astype(float) - wins)
 
-    def _gains(self, gains: Array, noise: Any) -> Float[Array, "K"]:
-        return (noise[1] < gains).astype(float)
+    def _gains(self, gains: Array, noise: Any, arms: Array | None) -> Array:
+        coins = noise[1] if arms is None else draws.uniform(noise[3], noise[1].shape, arms)
+        return (coins < gains).astype(float)
 
 
 class TSMaxN(TSN):

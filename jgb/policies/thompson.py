@@ -32,6 +32,7 @@ class SpectralTS(GaussianPolicy):
     basis: Prior = eqx.field(converter=spectral_prior)
     regularization: Number = number(0.1, above=0)
     uses_widths: ClassVar[bool] = False
+    uses_draws: ClassVar[bool] = True
 
     def radius(self) -> ArrayLike:
         """v."""

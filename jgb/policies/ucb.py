@@ -11,6 +11,7 @@ from jgb.core.fields import Number, number
 from jgb.core.policy import Round
 from jgb.core.setting import Spec
 from jgb.kernels.arithmetic import RunningSum, safe_divide, take
+from jgb.kernels.batching import put
 from jgb.kernels.choice import argmax_uniform, upper_confidence
 from jgb.policies.gaussian import YEARS, GaussianPolicy
 from jgb.policies.priors import Prior, linear_prior, spectral_prior
@@ -29,7 +30,7 @@ class _FirstRewards(NamedTuple):
     def add(self, arm: Array, reward: Array) -> "_FirstRewards":
         new = 1 - take(self.pulled, arm).astype(float)
         return _FirstRewards(
-            self.pulled.at[arm].set(True), self.total + new * reward, self.arms + new
+            put(self.pulled, arm, True), self.total + new * reward, self.arms + new
         )
 
 
@@ -92,9 +93,16 @@ class SpectralUCB(GaussianPolicy):
             return schedules.determinant_radius(self.assumptions, state.log_determinant.total)
         return schedules.ucb_radius(self.assumptions, self.exploration, t.astype(float))
 
+    def scores(self, state: UCBState, t: Round) -> Float[Array, "N"]:
+        """Each arm's upper confidence bound."""
+        return upper_confidence(*self.moments(state), self.radius(state, t))
+
     def select(self, state: UCBState, t: Round, noise: Array, shown: Shown) -> tuple[Array, None]:
-        scores = upper_confidence(*self.moments(state), self.radius(state, t))
-        return argmax_uniform(scores, noise, shown.available), None
+        return argmax_uniform(self.scores(state, t), noise, shown.available), None
+
+    def update(self, state: UCBState, t: Round, noise: Any, action: Array, *told: Any) -> UCBState:
+        hinted = self.posterior.expecting(state.posterior, action, self.scores(state, t))
+        return super().update(state._replace(posterior=hinted), t, noise, action, *told)
 
     def diagnostics(self, state: UCBState, t: Round) -> dict[str, Array]:
         return super().diagnostics(state, t) | {"radius": jnp.asarray(self.radius(state, t), float)}

@@ -1,6 +1,6 @@
 """Exponential weights on side observations that are noisy, or whose graph is never shown."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jgb.kernels.arithmetic import dot, take
 from jgb.kernels.resampling import geometric
 from jgb.kernels.weights import estimate_variance, importance_weighted
 from jgb.policies.exponential import ExponentialWeights
-from jgb.policies.randomized import Turn, Weights, graph_estimates
+from jgb.policies.randomized import Turn, Weights
 from jgb.theory import rates
 
 
@@ -34,16 +34,17 @@ class Exp3WIX(ExponentialWeights):
         return Needs(graph="after")
 
     def prepare(self, spec: Spec, known: Known) -> Self:
-        return self.replace(side_noise=known.scale.side_noise)
+        return super().prepare(spec, known).replace(side_noise=known.scale.side_noise)
 
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
-        if self.learning_rate is not None:
-            return self.learning_rate
+    def fixed_rate(self, spec: Spec, known: Known) -> Number | None:
+        return self.learning_rate
+
+    def changing_rate(self, state: Weights, t: Round) -> ArrayLike:
         return rates.wix_rate(len(state.totals), state.variance.total, self.side_noise)
 
     def estimate(self, state: Weights, turn: Turn) -> tuple[Array, ArrayLike]:
         if turn.feedback.signals is None:
-            return graph_estimates(turn.feedback.losses, turn)
+            return super().estimate(state, turn)
         weights, values = turn.feedback.signals
         seen, gamma = (
             dot(turn.probabilities, weights**2),
@@ -70,17 +71,21 @@ class Exp3Res(ExponentialWeights):
     """
 
     learning_rate: Number | None = number(None, least=0)
+    can_be_sparse: ClassVar[bool] = False
 
-    def rate(self, state: Weights, t: Round) -> ArrayLike:
-        if self.learning_rate is not None:
-            return self.learning_rate
+    def fixed_rate(self, spec: Spec, known: Known) -> Number | None:
+        return self.learning_rate
+
+    def changing_rate(self, state: Weights, t: Round) -> ArrayLike:
         return rates.res_rate(len(state.totals), state.variance.total)
 
     def draw(self, spec: Spec, key: PRNGKeyArray) -> Any:
         choice_key, estimate_key = jax.random.split(key)
         return super().draw(spec, choice_key), draws.uniform(estimate_key, (2, spec.n_arms))
 
-    def select(self, state: Weights, t: Round, noise: Any, shown: Shown) -> tuple[Array, Array]:
+    def select(
+        self, state: Weights, t: Round, noise: Any, shown: Shown
+    ) -> tuple[Array, Array | None]:
         return super().select(state, t, noise[0], shown)
 
     def estimate(self, state: Weights, turn: Turn) -> tuple[Array, ArrayLike]:

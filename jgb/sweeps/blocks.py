@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from jgb.sweeps.execute import pieces
+from jgb.sweeps.execute import Runner, pieces
 from jgb.sweeps.job import Job
 from jgb.sweeps.manifest import Json, seeds_from_json, seeds_to_json, versions
-from jgb.sweeps.plan import chunk_seeds, typical_points
+from jgb.sweeps.plan import chunk_seeds, demands
 from jgb.sweeps.program import Shape
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def cells(entry: Json) -> Iterator[Cell]:
                 yield Cell(next(numbers), points, some, shape)
 
 
-def new_blocks(entry: Json, job: Job, keys: list[str], runner: Any) -> Iterator[Json]:
+def new_blocks(entry: Json, job: Job, keys: list[str], runner: Runner) -> Iterator[Json]:
     """Blocks for the runs of ``job``, whose points are ``keys``, that ``entry`` has not planned."""
     layout, planned = job.layout, [seeds_from_json(block["seeds"]) for block in entry["blocks"]]
     history = defaultdict(list)
@@ -59,9 +59,9 @@ def new_blocks(entry: Json, job: Job, keys: list[str], runner: Any) -> Iterator[
                     "cannot take them out again; include them, or use another store"
                 )
             seeds = seeds.difference(planned[number], sort=False)
-        sizes = typical_points(families)
+        wanted = demands(families, len(seeds))
         for family in families if len(seeds) else ():
-            shape = runner.plan(family.program, sizes[family.program], len(seeds)).shape
+            shape = runner.plan(family.program, wanted[family.program]).shape
             yield {
                 "points": [keys[index] for index in family.indices],
                 "seeds": seeds_to_json(seeds),

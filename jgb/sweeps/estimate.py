@@ -1,20 +1,25 @@
 """What a sweep would cost, without running it."""
 
 import dataclasses
-import os
+import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import jax
 
 from jgb.core.recording import Recording
-from jgb.sweeps.execute import Chunk, ChunkPlayer, Machine
+from jgb.kernels.devices import code_path, path_for
+from jgb.sweeps.execute import Call, Chunk, ChunkPlayer, Machine
 from jgb.sweeps.families import Family
-from jgb.sweeps.job import Job, plan_jobs
-from jgb.sweeps.plan import LONG_WORK, Plan, plan_batch, typical_points, work
+from jgb.sweeps.job import Job
+from jgb.sweeps.plan import LONG_WORK, Plan, demands, work
+from jgb.sweeps.program import Program
+from jgb.sweeps.request import Request, spelt_out
 from jgb.sweeps.resources import Resources
 from jgb.sweeps.store import Store
-from jgb.sweeps.sweep import Environments, Policies, check_shard
+
+_ACCELERATOR_GAIN = 64  # in the work that is timed
 
 
 class Estimate(NamedTuple):
@@ -26,72 +31,62 @@ class Estimate(NamedTuple):
     result_bytes: int
 
 
-def _seconds_a_run(job: Job, family: Family, plan: Plan, device: Any) -> float:
+def _seconds_a_run(job: Job, family: Family, plan: Plan, device: jax.Device) -> float:
     """One worker's time for a run, from one batch. A long one is cut short and scaled up."""
-    program, (points, seeds) = family.program, plan.shape
+    program, runs = family.program, math.prod(plan.shape) * plan.families
     horizon = program.spec.horizon
-    played = min(horizon, max(1, horizon * LONG_WORK // (points * seeds * work(program))))
+    most_work = LONG_WORK * (1 if device.platform == "cpu" else _ACCELERATOR_GAIN)
+    played = min(horizon, max(1, horizon * most_work // (runs * work(program))))
     if played < horizon:
         spec = dataclasses.replace(program.spec, horizon=played)
         recording = Recording(program.recording.names, program.recording.rounds and (played,))
         program = dataclasses.replace(program, spec=spec, recording=recording)
     player = ChunkPlayer([family._replace(program=program)], job.layout.reduce, kept=1)
-    play = player.ready(Chunk(0, 0, [0], job.layout.seeds[:1], plan.shape), device)
+    chunk = Chunk(0, 0, [0], job.layout.seeds[:1], plan.shape)
+    play = player.ready(Call([chunk], plan.families), device)
     times: list[float] = []
     while len(times) < 3 and sum(times) < 0.5:  # a short batch's first call is mostly set-up
         start = time.perf_counter()
         play()
         times.append(time.perf_counter() - start)
-    return min(times) * horizon / played / (points * seeds)
+    return min(times) * horizon / played / runs
 
 
-def _finished_runs(jobs: list[Job], store: Store, resources: Resources) -> list[int]:
-    shelves = store.compare(jobs, Machine(resources, 1, stored=False))[1]
+def _finished_runs(jobs: list[Job], store: Store, machine: Machine) -> list[int]:
+    shelves = store.compare(jobs, machine)[1]
     return [
         0 if shelf.is_outdated(job) else shelf.finished_runs(job.layout)
         for job, shelf in zip(jobs, shelves, strict=True)
     ]
 
 
-def estimate(
-    policy: Policies,
-    env: Environments,
-    horizon: int,
-    seeds: int | Iterable[int],
-    grid: Mapping[str, Any] | None = None,
-    record: str | Iterable[str] = (),
-    *,
-    rounds: Sequence[int] | None = None,
-    reduce: bool = False,
-    store: str | os.PathLike[str] | None = None,
-    client: Any = None,
-    shard: tuple[int, int] | None = None,
-    memory: float | None = None,
-    progress: bool | None = None,
-) -> Estimate:
+@spelt_out(Request)
+def estimate(request: Request) -> Estimate:
     """What `jgb.sweep` would cost with the same arguments. Nothing is written.
 
-    It compiles each program and times one batch here. Runs that ``store`` has are left out, and
-    each thread of a ``client`` counts as one of this machine's workers.
+    It compiles each program and times one batch on the first of ``devices``. Runs that ``store``
+    has are left out, and each thread of a ``client`` counts as one of this machine's workers.
     """
-    shard, resources = check_shard(shard, store), Resources.of(memory)
-    jobs = plan_jobs(policy, env, horizon, seeds, grid, record, rounds, reduce)
+    shard, resources = request.part, Resources.of(request.memory, request.devices)
+    device, machine = resources.workers[0], Machine(resources, shard[1], stored=False)
+    jobs, store = request.jobs(path_for(device)), request.store
     finished = [0] * len(jobs)
     if store is not None:
-        finished = _finished_runs(jobs, Store(store, shard), resources)
-    threads = 0 if client is None else sum(client.nthreads().values())
+        with code_path(path_for(device)):
+            finished = _finished_runs(jobs, Store(store, shard), machine)
+    threads = 0 if request.client is None else sum(request.client.nthreads().values())
     runs, seconds, working_bytes = 0, 0.0, 0
     for job, done in zip(jobs, finished, strict=True):
-        left, points = -(-(job.layout.runs - done) // shard[1]), Counter[Any]()
+        left, points = -(-(job.layout.runs - done) // shard[1]), Counter[Program]()
         runs += left
         examples = {family.program: family for family in job.families}
         for family in job.families:
             points[family.program] += len(family.indices)
-        for program, size in typical_points(job.families).items() if left else ():
+        for program, demand in demands(job.families, len(job.layout.seeds)).items() if left else ():
             start = time.perf_counter()
-            plan = plan_batch(program, size, len(job.layout.seeds), resources, shard[1])
+            plan = machine.plan(program, demand)
             seconds += time.perf_counter() - start
-            each = _seconds_a_run(job, examples[program], plan, resources.workers[0])
+            each = _seconds_a_run(job, examples[program], plan, device)
             seconds += each * left * points[program] / job.layout.points / (threads or plan.workers)
             working_bytes = max(working_bytes, plan.workers * plan.working_bytes)
     return Estimate(runs, seconds, working_bytes, sum(job.layout.nbytes for job in jobs))

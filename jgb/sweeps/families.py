@@ -13,6 +13,7 @@ from jgb.core.loop import size_in_bytes
 from jgb.core.recording import Recording
 from jgb.core.tracing import holds_users_code
 from jgb.graphs.caching import array_digest
+from jgb.kernels.devices import path_for
 from jgb.sweeps.grid import Point
 from jgb.sweeps.program import Program, varying_bytes
 
@@ -53,7 +54,10 @@ def families(points: Sequence[Point], recording: Recording) -> list[Family]:
     for index, point in enumerate(points):
         leaves, structure = jax.tree.flatten((point.policy, point.env))
         outlines = tuple(map(_outline, leaves))
-        program = Program(structure, outlines, (), point.spec, recording, jax.enable_x64.value)
+        spec = dataclasses.replace(point.spec, recorded=recording.names)
+        program = Program(
+            structure, outlines, (), spec, recording, jax.enable_x64.value, path_for()
+        )
         if holds_users_code((point.policy, point.env)):
             program = traced(program, tuple(point.spec.labels.names or ()))
         groups[program].append((index, leaves))
@@ -79,7 +83,7 @@ def _split(program: Program, group: list[tuple[int, list[Any]]]) -> Iterator[Fam
     ]
     heavy = [position for position in differing if _is_heavy(program, position)]
     light = tuple(position for position in differing if position not in heavy)
-    program = dataclasses.replace(program, varying=light)
+    program = dataclasses.replace(program, varying=light, heavy=tuple(heavy))
     found: dict[Hashable, Family] = defaultdict(lambda: Family(program, [], []))
     for index, leaves in group:
         family = found[tuple(content(leaves[position]) for position in heavy)]

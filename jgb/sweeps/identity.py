@@ -9,6 +9,7 @@ from pathlib import Path
 
 from jgb.core.tracing import holds_users_code
 from jgb.sweeps import format_1, users_code
+from jgb.sweeps.execute import Runner
 from jgb.sweeps.families import families
 from jgb.sweeps.grid import expand, is_plain
 from jgb.sweeps.job import Job
@@ -25,7 +26,7 @@ from jgb.sweeps.manifest import (
     point_keys,
     revision_of,
 )
-from jgb.sweeps.replay import Member, Runner, first_departure
+from jgb.sweeps.replay import Member, first_departure
 from jgb.sweeps.results import tree_names
 from jgb.sweeps.shelf import Shelf
 

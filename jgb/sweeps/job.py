@@ -19,11 +19,11 @@ from jgb.core.pairing import check_types
 from jgb.core.policy import Policy
 from jgb.core.recording import Recording
 from jgb.policies.uniform import Uniform
+from jgb.sweeps.container import check_fits
 from jgb.sweeps.families import Family, families
 from jgb.sweeps.grid import Axis, Point, axis_values, expand, has_field, is_plain, resolve_axes
 from jgb.sweeps.problems import Problems
 from jgb.sweeps.program import outline
-from jgb.sweeps.resources import check_fits
 from jgb.sweeps.results import Layout, Record, tree_names
 
 if TYPE_CHECKING:

@@ -114,7 +114,7 @@ def revision_of(job: Job) -> int:
     """How often the algorithms in ``job`` have changed so that earlier runs do not mix with theirs.
 
     jgb's own code is known to a store only by name, so a class counts such changes itself, in a
-    class variable ``algorithm_revision``. Other random draws are one, and other rounding is not.
+    class variable ``algorithm_revision``. A change counts if it alters a run's distribution.
     """
     return _revision(job.policy) + _revision(job.problems[0][0])
 

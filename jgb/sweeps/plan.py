@@ -1,12 +1,16 @@
 """Choosing the shape of a batch: fast, and within the memory budget."""
 
+import functools
+import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 
 from jgb.core.loop import size_in_bytes
+from jgb.kernels.devices import CPU
+from jgb.sweeps.container import available_cores
 from jgb.sweeps.families import Family
 from jgb.sweeps.program import Program, Shape, compile_batch, outline
 from jgb.sweeps.resources import Resources
@@ -16,10 +20,15 @@ _FEWEST_CPU_RUNS = 16  # a vector's worth
 _ALONE_POINTS = 16
 _ALONE_ROUNDS = 2**14  # enough work to hide a call's overhead
 _COPIES_OF_STATE = 3
+_COPIES_OF_LARGE_STATE = 1.25  # its buffers are updated in place
 _COPIES_OF_RECORDS = 4  # the device's, the chunk's, and a float64 one to reduce
 # Work is counted in rounds times arms. A core does 2²⁵ in a fraction of a second.
 _CHUNK_WORK = 2**25
 LONG_WORK = 2**28
+# A batch cannot show progress or be kept until it ends. These are up to a minute or so.
+_MOST_CPU_WORK, _MOST_ACCELERATOR_WORK = 2**33, 2**36
+_LEAST_ARMS_OF_WORK = 16  # a round has costs that do not shrink with the arms
+_FEWEST_ACCELERATOR_RUNS = 256  # fewer would take just as long
 _CHUNK_BYTES = 2**24
 _FEWEST_CHUNKS = 64
 
@@ -30,6 +39,15 @@ class Plan(NamedTuple):
     shape: Shape
     working_bytes: int
     workers: int
+    families: int  # that one call plays side by side, each in that shape
+
+
+class Demand(NamedTuple):
+    """What is to be played of one program: some families, each of points times seeds."""
+
+    points: int
+    seeds: int
+    families: int = 1
 
 
 def work(program: Program) -> int:
@@ -56,59 +74,78 @@ def _even_shape(points: int, seeds: int, runs: int, workers: int) -> Shape:
     return Shape(size, _ceiling(seeds, seed_chunks))
 
 
-def _working_bytes(program: Program, shape: Shape, device: Any) -> int:
+@functools.lru_cache(256)
+def _working_bytes(program: Program, shape: Shape, families: int, device: jax.Device) -> int:
     """What one batch allocates while it runs, by the compiler's own account."""
-    usage: Any = compile_batch(program, shape, device).memory_analysis()
-    return usage.temp_size_in_bytes + _COPIES_OF_RECORDS * usage.output_size_in_bytes
+    usage = compile_batch(program, shape, families, device).memory_analysis()
+    assert usage is not None
+    copies = _COPIES_OF_RECORDS if device.platform == "cpu" else 1
+    side_by_side = usage.argument_size_in_bytes * (families - 1) // families
+    return usage.temp_size_in_bytes + copies * usage.output_size_in_bytes + side_by_side
 
 
 def _fastest_runs(program: Program, points: int, resources: Resources) -> int:
-    run = outline(program)
-    state, records = max(1, run.state_bytes), _COPIES_OF_RECORDS * size_in_bytes(run.records)
-    if run.runs_alone:
-        runs = max(min(points, _ALONE_POINTS), _ALONE_ROUNDS // program.spec.horizon)
-        return min(runs, resources.memory // records)
-    runs = resources.memory // (_COPIES_OF_STATE * state + records)
-    if resources.workers[0].platform != "cpu":
-        return runs
-    fitting = (min(most, room // state) for room, most in _CPU_RUNS)
-    return min(runs, max(_FEWEST_CPU_RUNS, *fitting))
+    """The most runs that a batch should have, for speed, memory and the time that it takes."""
+    run, spec = outline(program), program.spec
+    state, records = max(1, run.state_bytes), size_in_bytes(run.records)
+    runs = resources.host_memory // (_COPIES_OF_RECORDS * records)
+    effort = spec.horizon * max(spec.n_arms, _LEAST_ARMS_OF_WORK)
+    if program.path != CPU:
+        copies = _COPIES_OF_LARGE_STATE if run.large_state else _COPIES_OF_STATE
+        runs = min(runs, int(resources.memory / (copies * state + records)))
+        return min(runs, max(_FEWEST_ACCELERATOR_RUNS, _MOST_ACCELERATOR_WORK // effort))
+    if run.large_state:
+        quick = max(min(points, _ALONE_POINTS), _ALONE_ROUNDS // spec.horizon)
+        return min(runs, quick, _MOST_CPU_WORK // effort)
+    runs = min(runs, resources.memory // (_COPIES_OF_STATE * state + _COPIES_OF_RECORDS * records))
+    fitting = max(min(most, room // state) for room, most in _CPU_RUNS)
+    return min(runs, max(_FEWEST_CPU_RUNS, min(fitting, _MOST_CPU_WORK // effort)))
 
 
 def plan_batch(
     program: Program,
-    points: int,
-    seeds: int,
+    demand: Demand,
     resources: Resources,
     machines: int = 1,
     earlier: Shape | None = None,
 ) -> Plan:
-    """The plan for a family of ``points``, each with ``seeds`` seeds, on each of ``machines``.
+    """The plan for ``demand`` on each of some ``machines``.
 
     Rounding depends on the shape. So an ``earlier`` one is kept if it fits, and more machines
     change it only where some would otherwise idle for long.
     """
     device, workers = resources.workers[0], len(resources.workers)
-    with jax.enable_x64(program.x64):
-        runs = _fastest_runs(program, points, resources)
-        if machines > 1:
-            share = _ceiling(points * seeds, machines * workers)
-            runs = min(runs, max(share, LONG_WORK // work(program)))
-        shape = earlier or _even_shape(points, seeds, max(1, runs), workers)
-        while (needed := _working_bytes(program, shape, device)) > resources.memory:
-            if shape == (1, 1):
-                break
-            runs = int(0.9 * shape.points * shape.seeds * resources.memory / needed)
-            shape = _even_shape(points, seeds, max(1, runs), workers)
-    return Plan(shape, needed, len(resources.with_room_for(needed).workers))
+    points, seeds, families = demand
+    runs = _fastest_runs(program, points, resources)
+    if machines > 1:
+        share = _ceiling(points * seeds * families, machines * workers)
+        runs = min(runs, max(share, LONG_WORK // work(program)))
+    while True:
+        if program.path == CPU:
+            cores = max(workers, available_cores())  # the same on a Dask worker as without one
+            shape, together = earlier or _even_shape(points, seeds, max(1, runs), cores), 1
+        else:  # a round's launches cost the same for any batch, so small families share theirs
+            shape = earlier or _even_shape(points, seeds, max(1, runs), _ceiling(workers, families))
+            fitting = max(1, runs // (points * seeds)) if shape == (points, seeds) else 1
+            together = _ceiling(families, max(workers, _ceiling(families, fitting)))
+        needed, size = _working_bytes(program, shape, together, device), math.prod(shape) * together
+        if needed <= resources.memory or size == 1:
+            return Plan(shape, needed, len(resources.with_room_for(needed).workers), together)
+        runs, earlier = (
+            int(0.9 * size * resources.memory / needed),
+            earlier if together > 1 else None,
+        )
 
 
-def typical_points(groups: Iterable[Family]) -> dict[Program, int]:
-    """The mean size of each program's families, which share a plan so as to compile once."""
+def demands(groups: Iterable[Family], seeds: int) -> dict[Program, Demand]:
+    """Each program's demand. Its families share a plan, for their mean size, to compile once."""
     sizes = defaultdict(list)
     for family in groups:
         sizes[family.program].append(len(family.indices))
-    return {program: _ceiling(sum(own), len(own)) for program, own in sizes.items()}
+    return {
+        program: Demand(_ceiling(sum(own), len(own)), seeds, len(own))
+        for program, own in sizes.items()
+    }
 
 
 def chunk_seeds(program: Program, shape: Shape, runs: int, reduce: bool) -> int:

@@ -1,15 +1,13 @@
 """Playing stored runs again, to see whether they are those of the experiment at hand."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from jgb.sweeps.execute import Chunk, Keep
+from jgb.sweeps.execute import Call, Chunk, Runner
 from jgb.sweeps.families import Family
-from jgb.sweeps.plan import Plan
-from jgb.sweeps.program import Program, Shape
+from jgb.sweeps.plan import Demand
 from jgb.sweeps.results import Records
 from jgb.sweeps.shelf import Shelf
 
@@ -18,18 +16,6 @@ Member = tuple[Family, int]  # a point, by its place in a family
 _FEWEST_SEEDS = 8  # of each point in each block
 # Shares of a record's largest value. Regret is summed exactly, but posteriors round more.
 _REGRET_ROUNDING, _OTHER_ROUNDING = 1e-5, 1e-3
-
-
-class Runner(Protocol):
-    """A `Machine` or a `Cluster`."""
-
-    def plan(
-        self, program: Program, points: int, seeds: int, earlier: Shape | None = None
-    ) -> Plan: ...
-
-    def execute(
-        self, families: Sequence[Family], reduce: bool, chunks: Iterable[Chunk], keep: Keep
-    ) -> None: ...
 
 
 def _agree(name: str, stored: np.ndarray, played: np.ndarray) -> bool:
@@ -64,7 +50,7 @@ def first_departure(shelf: Shelf, points: Mapping[str, Member], runner: Runner) 
         if not families or family is not families[-1]:
             families.append(family)
         if (wanted := (family.program, chunk.shape)) not in shapes:
-            shapes[wanted] = runner.plan(family.program, *chunk.shape, chunk.shape).shape
+            shapes[wanted] = runner.plan(family.program, Demand(*chunk.shape), chunk.shape).shape
         chunks.append(chunk._replace(family=len(families) - 1, shape=shapes[wanted]))
         keys_of[chunk.number, len(families) - 1] = keys
 
@@ -77,5 +63,6 @@ def first_departure(shelf: Shelf, points: Mapping[str, Member], runner: Runner) 
                     found.append(f"another {name}" + ("" if key == "[]" else f" at {key}"))
 
     if chunks:
-        runner.execute(families, reduce, (chunk for chunk in chunks if not found), compare)
+        calls = (Call([chunk], 1) for chunk in chunks if not found)
+        runner.execute(families, reduce, calls, compare)
     return min(found, default=None)

@@ -1,69 +1,81 @@
-"""The devices, cores and memory that this process may use."""
+"""The devices that a sweep plays on, and each worker's share of their memory."""
 
-import os
-from collections.abc import Iterator
+import contextlib
+import re
+from collections.abc import Sequence
 from numbers import Real
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
-import psutil
 
-DEFAULT_CPU_MEMORY = 2 * 2**30
-_OWN_GROUPS, _ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+from jgb.kernels.devices import default_devices
+from jgb.sweeps.container import available_cores, available_memory
 
-
-def _container_limits() -> Iterator[int]:
-    """The memory limits of this process's control groups and their parents, in versions 1 and 2."""
-    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
-            own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                file = _ALL_GROUPS / controllers / folder / name
-                if os.access(file, os.R_OK) and (limit := file.read_text().strip()).isdigit():
-                    yield int(limit)
+Devices: TypeAlias = str | jax.Device | Sequence[jax.Device] | None
+DEFAULT_MEMORY = 2 * 2**30
 
 
-def available_memory() -> int:
-    """The bytes that this process can still take, within its container's or job's limit."""
-    used = psutil.Process().memory_info().rss
-    left = [limit - used for limit in _container_limits()]
-    return max(0, min([psutil.virtual_memory().available, *left]))
-
-
-def check_fits(size: int, what: str, remedy: str) -> None:
-    """Raise unless there are ``size`` bytes to spare."""
-    # Asking the system would be a good part of a small sweep's time.
-    if size > 2**24 and size > (available := available_memory()):
-        raise MemoryError(
-            f"{what} need {size / 1e9:,.2f} GB, but {available / 1e9:,.2f} GB of memory "
-            f"is available; {remedy}"
+def chosen_devices(devices: Devices) -> list[jax.Device]:
+    """The devices that the argument ``devices`` of `jgb.sweep` names, checked."""
+    if devices is None:
+        return default_devices()
+    if isinstance(devices, str) and (named := re.fullmatch(r"(\w+)(?::(\d+(?:,\d+)*))?", devices)):
+        try:
+            local = jax.local_devices(backend=named[1])
+        except RuntimeError as error:
+            raise ValueError(f"JAX has no {named[1]!r} device here: {error}") from None
+        places = list(map(int, named[2].split(","))) if named[2] else range(len(local))
+        if max(places) >= len(local):
+            raise ValueError(f"devices is {devices!r}, but the last one here is {len(local) - 1}")
+        devices = [local[place] for place in places]
+    listed: list[Any] = list(devices) if isinstance(devices, list | tuple) else [devices]
+    if not listed or not all(isinstance(device, jax.Device) for device in listed):
+        raise ValueError(
+            f"devices must be JAX devices, or text such as 'gpu' or 'gpu:0,2', not {devices!r:.80}"
         )
+    if len(set(listed)) < len(listed) or len({device.platform for device in listed}) > 1:
+        raise ValueError(f"devices must be distinct and of one platform, not {listed}")
+    return listed
+
+
+def _default_budget(device: jax.Device) -> int:
+    """Half of an accelerator. One that can only be compiled for has no statistics, but a size."""
+    size = getattr(device, "device_memory_bytes_limit", 2 * DEFAULT_MEMORY)
+    with contextlib.suppress(jax.errors.JaxRuntimeError):
+        size = (device.memory_stats() or {}).get("bytes_limit", size)
+    return size // 2
 
 
 class Resources(NamedTuple):
-    """One device for each worker thread, and the bytes that each worker may use."""
+    """One device for each worker thread, and the bytes that each may use there and on the host."""
 
-    workers: tuple[Any, ...]
+    workers: tuple[jax.Device, ...]
     memory: int
+    host_memory: int
 
     @classmethod
-    def of(cls, memory: float | None, results: int = 0) -> "Resources":
-        """All local devices, and on a CPU every core that this process may use.
+    def of(
+        cls,
+        memory: float | None,
+        devices: Devices = None,
+        spare: int | None = None,
+        threads: int | None = None,
+    ) -> "Resources":
+        """A worker for each accelerator, or on a CPU for each core, up to a number of ``threads``.
 
-        ``results`` is the bytes that the default budget must leave alone.
+        ``spare`` is the host's memory that the runs in flight may use half of.
         """
-        devices = jax.local_devices()
         if memory is not None and not (isinstance(memory, Real) and 1 <= memory < 2**63):
             raise ValueError(f"memory must be a positive number of bytes, not {memory!r}")
-        if devices[0].platform != "cpu":
-            return cls(tuple(devices), int(memory or devices[0].memory_stats()["bytes_limit"] / 2))
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        count = max(cores or 1, len(devices))
-        workers = tuple(devices[worker % len(devices)] for worker in range(count))
-        budget = memory or min(DEFAULT_CPU_MEMORY, max(0, available_memory() - results) // 2)
-        return cls(workers, int(budget) // count)
+        chosen = chosen_devices(devices)
+        host = max(0, available_memory() if spare is None else spare) // 2
+        if chosen[0].platform != "cpu":
+            workers = tuple(chosen[:threads])
+            budget = memory or min(map(_default_budget, workers))
+            return cls(workers, int(budget), host // len(workers))
+        count = threads or max(available_cores(), len(chosen))
+        share = int(memory or min(DEFAULT_MEMORY, host)) // count
+        return cls(tuple(chosen[worker % len(chosen)] for worker in range(count)), share, share)
 
     def with_room_for(self, needed: int) -> "Resources":
         """These resources, with so few of a CPU's workers that each has ``needed`` bytes."""
@@ -76,4 +88,4 @@ class Resources(NamedTuple):
                 "raise memory=, or record fewer names or rounds"
             )
         count = pooled // needed
-        return Resources(self.workers[:count], pooled // count)
+        return Resources(self.workers[:count], pooled // count, pooled // count)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jgb.sweeps.container import check_fits
 from jgb.sweeps.failures import describe_failures
 from jgb.sweeps.grid import is_plain
 from jgb.sweeps.moments import merged
-from jgb.sweeps.resources import check_fits
 
 if TYPE_CHECKING:
     import pandas as pd

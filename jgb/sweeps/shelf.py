@@ -54,21 +54,27 @@ class Shelf:
             files[file.name.partition("-")[0]].append(file)
         return files
 
-    def read_into(self, results: Results) -> list[Cell]:
-        """Add every sound file's runs to ``results``, in order, and return the runs it lacks."""
-        files, layout, missing = self._files(), results.layout, []
+    def wanted_cells(self, layout: Layout) -> Iterator[Cell]:
+        """The planned chunks that have runs of ``layout``, each with only its points."""
         for cell in cells(self.entry):
-            wanted = dict.fromkeys(key for key in cell.points if key in self.places)
-            if not wanted or layout.seeds.get_indexer(cell.seeds).max() < 0:
-                continue
+            wanted = [key for key in cell.points if key in self.places]
+            if wanted and layout.seeds.get_indexer(cell.seeds).max() >= 0:
+                yield cell._replace(points=wanted)
+
+    def read_into(self, layout: Layout, results: Results | None) -> list[Cell]:
+        """Add each sound file's runs to any ``results``, in order, and return the runs it lacks."""
+        files, missing = self._files(), []
+        for cell in self.wanted_cells(layout):
+            wanted = dict.fromkeys(cell.points)
             for file in files[str(cell.number)]:
                 records = _read_chunk(file, [POINTS, *layout.records])
                 keys = records.pop(POINTS, np.empty(0)).tolist()
-                if rows := [row for row, key in enumerate(keys) if key in wanted]:
+                rows = [row for row, key in enumerate(keys) if key in wanted]
+                if rows and results is not None:
                     points = [self.places[keys[row]] for row in rows]
                     results.add(points, cell.seeds, {n: own[rows] for n, own in records.items()})
-                    for row in rows:
-                        del wanted[keys[row]]
+                for row in rows:
+                    del wanted[keys[row]]
             if wanted:
                 missing.append(cell._replace(points=list(wanted)))
         return missing
@@ -98,7 +104,7 @@ class Shelf:
         if not self.entry["blocks"]:
             return 0
         check_results_fit([layout])
-        self.read_into(results := Results(layout))
+        self.read_into(layout, results := Results(layout))
         return min(layout.runs, int(results.finished.sum()))
 
     def is_outdated(self, job: Job) -> bool:

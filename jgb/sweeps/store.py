@@ -17,15 +17,14 @@ import numpy as np
 
 from jgb.files import drafting
 from jgb.sweeps import format_1
-from jgb.sweeps.blocks import new_blocks
-from jgb.sweeps.execute import Chunk
+from jgb.sweeps.blocks import Cell, new_blocks
+from jgb.sweeps.execute import Chunk, Runner
 from jgb.sweeps.fingerprint import digest
 from jgb.sweeps.identity import NotShown, shelves_for
 from jgb.sweeps.job import Job
 from jgb.sweeps.locks import locked
 from jgb.sweeps.manifest import FORMAT, AnotherExperiment, Json, layout_of
 from jgb.sweeps.netcdf import write_netcdf
-from jgb.sweeps.replay import Runner
 from jgb.sweeps.results import Records, Results, check_results_fit, labelled
 from jgb.sweeps.shelf import POINTS, Shelf
 
@@ -53,7 +52,7 @@ def _read_all(path: Path) -> tuple[list[Results], bool]:
     check_results_fit(layouts)
     results, missing = list(map(Results, layouts)), []
     for number, (entry, own) in enumerate(zip(entries, results, strict=True)):
-        missing += Shelf(path, number, entry, own.layout.axes).read_into(own)
+        missing += Shelf(path, number, entry, own.layout.axes).read_into(own.layout, own)
     return results, not missing
 
 
@@ -132,6 +131,15 @@ class Store:
                 f"{self.path} {verdict} another experiment: {error}. Use another store; "
                 "jgb.load still opens this one"
             ) from None
+
+    def missing(self, jobs: Sequence[Job], runner: Runner) -> Iterator[tuple[Shelf, list[Cell]]]:
+        """Each job's shelf, and the runs that `enrol` would leave to play. Nothing is written."""
+        for job, shelf in zip(jobs, self.compare(jobs, runner)[1], strict=True):
+            shelf.entry["blocks"] += list(new_blocks(shelf.entry, job, shelf.keys, runner))
+            if shelf.is_outdated(job):
+                yield shelf, list(shelf.wanted_cells(job.layout))
+            else:
+                yield shelf, shelf.read_into(job.layout, None)
 
     def _finished_shelves(self, jobs: Sequence[Job], runner: Runner) -> list[Shelf]:
         shelves = self.compare(jobs, runner)[1]

@@ -1,56 +1,38 @@
 """Every seed at every point of a grid."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
-from typing import Any
+from __future__ import annotations
 
-from jgb.core.environment import Environment
-from jgb.core.policy import Policy
+from typing import TYPE_CHECKING
+
+from jgb.kernels.devices import code_path, path_for
+from jgb.sweeps.container import available_memory
 from jgb.sweeps.driver import Driver
-from jgb.sweeps.execute import Machine
-from jgb.sweeps.job import plan_jobs
-from jgb.sweeps.problems import Problems
-from jgb.sweeps.resources import Resources
+from jgb.sweeps.execute import Machine, Runner
+from jgb.sweeps.job import Job
+from jgb.sweeps.request import Request, spelt_out
+from jgb.sweeps.resources import Resources, chosen_devices
 from jgb.sweeps.results import check_results_fit, labelled
 from jgb.sweeps.signals import stoppable
 
-Policies = Policy | Mapping[str, Policy]
-Environments = Environment | Problems | Mapping[str, Environment | Problems]
+if TYPE_CHECKING:
+    import xarray as xr
 
 
-def check_shard(shard: Any, store: Any) -> tuple[int, int]:
-    """``shard`` as a pair (i, n). None is the whole sweep, (0, 1)."""
-    if shard is None:
-        return 0, 1
-    pair = isinstance(shard, tuple | list) and len(shard) == 2
-    if (
-        not pair
-        or not all(isinstance(own, Integral) for own in shard)
-        or not 0 <= shard[0] < shard[1]
-    ):
-        raise ValueError(f"shard must be a pair (i, n) with i from 0 to n − 1, not {shard!r}")
-    if store is None:
-        raise ValueError("shards meet in a store; pass store= as well")
-    return int(shard[0]), int(shard[1])
+def _jobs_and_runner(request: Request) -> tuple[list[Job], Runner]:
+    shards = request.part[1]
+    if request.client is not None:
+        from jgb.sweeps.cluster import Cluster
+
+        cluster = Cluster(request.client, request.memory, request.devices, shards)
+        return request.jobs(cluster.code_path()), cluster
+    jobs = request.jobs(path_for(chosen_devices(request.devices)[0]))
+    spare = available_memory() - sum(job.layout.nbytes for job in jobs)
+    resources = Resources.of(request.memory, request.devices, spare)
+    return jobs, Machine(resources, shards, stored=request.store is not None)
 
 
-def sweep(
-    policy: Policies,
-    env: Environments,
-    horizon: int,
-    seeds: int | Iterable[int],
-    grid: Mapping[str, Any] | None = None,
-    record: str | Iterable[str] = (),
-    *,
-    rounds: Sequence[int] | None = None,
-    reduce: bool = False,
-    store: str | os.PathLike[str] | None = None,
-    client: Any = None,
-    shard: tuple[int, int] | None = None,
-    memory: float | None = None,
-    progress: bool | None = None,
-) -> Any:
+@spelt_out(Request)
+def sweep(request: Request) -> xr.Dataset | xr.DataTree:
     """Run every seed at every point of ``grid``, on all cores or GPUs.
 
     ``seeds`` is a count or a list; seed s has the draws of ``jax.random.key(s)`` in
@@ -67,8 +49,10 @@ def sweep(
     the sweep. ``shard=(i, n)`` plays only the i-th of n parts of it, from 0. ``client`` is a Dask
     client whose workers play the chunks.
 
-    ``memory`` bounds the bytes of the runs in flight: by default 2 GiB on a CPU, and half of each
-    GPU. ``progress`` forces the bar on or off; by default it shows on a terminal.
+    ``devices`` is one or more JAX devices, or text such as ``"cpu"`` or ``"gpu:0,2"``; by default,
+    that of ``jax.default_device``, or else all. ``memory`` bounds the bytes of the runs in flight:
+    by default 2 GiB on a CPU, and half of each GPU.
+    ``progress`` forces the bar on or off; by default it shows on a terminal.
 
     >>> import jgb
     >>> env = jgb.BernoulliLosses([0.2, 0.5, 0.5])
@@ -77,29 +61,23 @@ def sweep(
     """
     from tqdm.auto import tqdm
 
-    shard = check_shard(shard, store)
+    store, shard, progress = request.store, request.part, request.progress
     advice = f"the finished chunks are kept in {store}; run the same sweep again to resume"
     if store is None:
         advice = "nothing was kept; give a sweep a store to be able to resume it"
     with stoppable(f"the sweep was stopped, and {advice}") as stopped:
-        jobs = plan_jobs(policy, env, horizon, seeds, grid, record, rounds, reduce)
-        layouts = [job.layout for job in jobs]
+        jobs, runner = _jobs_and_runner(request)
+        layouts, remote = [job.layout for job in jobs], request.client is not None
         check_results_fit(layouts)
-        resources = Resources.of(memory, sum(own.nbytes for own in layouts))
-        runner: Any = Machine(resources, shard[1], stored=store is not None)
-        if client is not None:
-            from jgb.sweeps.cluster import Cluster
-
-            runner = Cluster(client, memory, shard[1])
         hidden = None if progress is None else not progress
         with tqdm(total=sum(own.runs for own in layouts), unit="run", disable=hidden) as bar:
             driver = Driver(runner, bar, stopped)
             if store is None:
-                return labelled([driver.in_memory(job, remote=client is not None) for job in jobs])
+                return labelled([driver.in_memory(job, remote) for job in jobs])
             from jgb.sweeps.store import Store
 
             kept = Store(store, shard)
-            with kept.held():
+            with kept.held(), code_path(jobs[0].families[0].program.path):
                 shelves = zip(jobs, kept.enrol(jobs, runner), strict=True)
                 results = [driver.stored(job, kept, shelf, shard) for job, shelf in shelves]
                 kept.publish(results)

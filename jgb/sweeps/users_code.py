@@ -16,6 +16,7 @@ import jgb
 from jgb.core.recording import Recording
 from jgb.core.tracing import holds_users_code
 from jgb.graphs.basis import Basis
+from jgb.kernels.devices import path_for
 from jgb.policies.uniform import Uniform
 from jgb.sweeps.families import Family, families
 from jgb.sweeps.fingerprint import basis_text, digest
@@ -32,7 +33,7 @@ def _own_source() -> str:
 
 def toolchain() -> str:
     """A digest of all that a trace depends on besides the experiment."""
-    return digest([_own_source(), versions(), jax.default_backend(), platform.machine()])
+    return digest([_own_source(), versions(), path_for(), platform.machine()])
 
 
 def members(groups: Iterable[Family], keys: list[str]) -> dict[str, Member]:

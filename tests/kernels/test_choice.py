@@ -15,7 +15,7 @@ argmax = jax.jit(jax.vmap(kernels.argmax_uniform, (None, 0)))
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_sampling_is_the_inverse_cdf(size):
+def test_sampling_is_the_inverse_cdf(size, either_path):
     rng = np.random.default_rng(size)
     weights, uniforms = rng.random(size, np.float32), rng.random(200, np.float32)
     cdf = np.append(0, weights.cumsum(dtype=float)) / weights.sum(dtype=float)
@@ -33,7 +33,7 @@ def test_an_arm_of_weight_zero_is_never_drawn(size, seed):
 
 
 @pytest.mark.parametrize("size", SIZES[1:])
-def test_ties_within_a_few_ulps_break_uniformly(size):
+def test_ties_within_a_few_ulps_break_uniformly(size, either_path):
     scores = np.full(size, 2.99999, np.float32)
     tied = [0, size // 2, size - 1]
     scores[tied] = 3, np.nextafter(np.float32(3), 0), 3
@@ -41,7 +41,7 @@ def test_ties_within_a_few_ulps_break_uniformly(size):
     assert np.bincount(chosen, minlength=size)[tied].tolist() == [100, 100, 100]
 
 
-def test_infinite_scores_tie():
+def test_infinite_scores_tie(either_path):
     assert argmax(jnp.array([np.inf, 0, np.inf]), EDGE_UNIFORMS).tolist() == [0, 0, 2, 2]
 
 

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jgb.kernels import batching, draws
+from jgb.kernels import draws
 from jgb.kernels.arithmetic import dot
+from jgb.kernels.devices import ACCELERATOR, code_path
 
 KEYS = jax.random.split(jax.random.key(7), 4)
 
@@ -35,6 +36,6 @@ def test_other_kinds_of_key(key):
     assert_array_equal(draws.uniform(key, (9,)), jax.random.uniform(key, (9,)))
 
 
-def test_an_accelerator_is_asked_for_exact_products(monkeypatch):
-    monkeypatch.setattr(batching, "on_cpu", lambda: False)
-    assert "HIGHEST" in str(jax.make_jaxpr(lambda one: dot(one, one))(np.ones((2, 2))))
+def test_an_accelerator_is_asked_for_exact_products():
+    with code_path(ACCELERATOR):
+        assert "HIGHEST" in str(jax.make_jaxpr(lambda one: dot(one, one))(np.ones((2, 2))))

@@ -57,14 +57,14 @@ SCATTERED = jgb.erdos_renyi(500, 0.005)
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("graph", [SCATTERED, jgb.lattice([500])], ids=["scattered", "path"])
-def test_float32_is_right_from_tiny_to_large_regularization(form, graph):
+def test_float32_is_right_from_tiny_to_large_regularization(form, graph, either_path):
     arms, rewards = pulls(500, 250)
     for regularization in 10.0 ** np.arange(-6, 3, 2):
         state = condition(build(form, jgb.eigenbasis(graph), regularization), arms, rewards)
         assert_close(state, *spectral.graph_posterior(dense(graph), regularization, arms, rewards))
 
 
-def test_a_reduced_basis_is_right_on_many_components():
+def test_a_reduced_basis_is_right_on_many_components(either_path):
     basis, (arms, rewards) = jgb.eigenbasis(SCATTERED, 100), pulls(500, 250)
     for regularization in (1e-6, 1e-4, 1.0):
         state = condition(build("features", basis, regularization), arms, rewards)
@@ -96,7 +96,7 @@ FEATURES = {
 
 
 @pytest.mark.parametrize("features", FEATURES.values(), ids=FEATURES)
-def test_one_arm_pulled_100000_times(features):
+def test_one_arm_pulled_100000_times(features, either_path):
     features = features.astype(np.float32)
     arms = np.full(100_000, 2)
     rewards = np.random.default_rng(0).normal(0.5, 0.1, len(arms)).astype(np.float32)
@@ -122,13 +122,13 @@ def test_rows_survive_one_arm_pulled_100000_times():
     assert_close(state, *spectral.graph_posterior(dense(graph), 0.01, arms, rewards))
 
 
-def test_overfilling_the_rows_is_not_silent():
+def test_overfilling_the_rows_is_not_silent(either_path):
     posterior = build("merged", jgb.eigenbasis(jgb.lattice([20])), 1.0)
     state, observe = posterior.init(7), jax.jit(RowsPosterior.observe)
     for arm in range(8):
-        assert np.isfinite(state.mean).all()
+        assert np.isfinite(state.mean).all() and np.isfinite(state.variance).all()
         state = observe(posterior, state, arm, 1.0)
-    assert np.isnan(state.mean).all()
+    assert np.isnan(state.mean).all() and np.isnan(state.variance).all()
 
 
 @pytest.mark.parametrize("form", FORMS)

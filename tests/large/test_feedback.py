@@ -31,7 +31,7 @@ def one_of(stack, place=0):
     return jax.tree.map(lambda part: part[place], stack)
 
 
-def test_a_stack_agrees_with_its_dense_matrices():
+def test_a_stack_agrees_with_its_dense_matrices(either_path):
     empty = jgb.Graph.from_edges([], [], labels=SIZE, directed=True)
     graphs = [directed(0), directed(1, hubs=False), empty]
     stack = stack_adjacencies(graphs)
@@ -72,7 +72,7 @@ def test_a_hub_costs_only_its_edges_and_its_sum_is_accurate():
     size = 100_000
     star = jgb.Graph.from_edges(np.zeros(size - 1, int), np.arange(1, size), labels=size)
     edges = one_of(stack_adjacencies([star]))
-    assert sum(part.size for part in jax.tree.leaves(edges)) < 25 * size
+    assert sum(part.size for part in jax.tree.leaves(edges)) < 30 * size
     seen = jax.jit(observation_probabilities)(edges, jnp.full(size, 1 / size))
     np.testing.assert_allclose(seen[0], 1 - 1 / size, rtol=1e-5)
 

@@ -6,7 +6,6 @@ from scipy.optimize import brentq
 from scipy.stats import chisquare, norm
 
 import jgb
-from jgb.kernels import batching
 from jgb.kernels.lookahead import break_even
 from jgb.policies import priors
 from tests.problems import KEY, dense
@@ -51,7 +50,7 @@ CASES = {  # graph, rank, noise, horizon
 
 
 @pytest.mark.parametrize(("graph", "rank", "noise", "horizon"), CASES.values(), ids=CASES)
-def test_step_by_step(graph, rank, noise, horizon):
+def test_step_by_step(graph, rank, noise, horizon, either_path):
     run = play(jgb.eigenbasis(graph, rank), jgb.smooth_rewards(graph, 9), noise, horizon)
     assert_follows(run, graph, rank, horizon)
     assert 4 < len(set(run.action.tolist())) < horizon
@@ -75,12 +74,6 @@ def test_it_finds_a_community_and_stays_there():
     )
     regret = jgb.sweep(jgb.AutoSpectral(graph), problems, 100, 8, rounds=[100])["regret"]
     assert regret.mean() < 9  # a search at random that knew when to stop would lose 7
-
-
-def test_the_accelerator_path(monkeypatch):
-    monkeypatch.setattr(batching, "on_cpu", lambda: False)
-    run = play(jgb.eigenbasis(TREE, 9), MEANS, horizon=30)
-    assert_follows(run, TREE, 9, 30)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(10, 3), (1e-25, 0), (1e25, -1e26)])

@@ -19,7 +19,7 @@ NETWORK = nx.disjoint_union(nx.lollipop_graph(3, 4), nx.empty_graph(1))
     ("network", "delay"),
     [(NETWORK, 0), (NETWORK, 1), (NETWORK, 3), (nx.empty_graph(1), 4), (nx.cycle_graph(600), 2)],
 )
-def test_the_fast_form_agrees_with_messages_passed_hop_by_hop(network, delay):
+def test_the_fast_form_agrees_with_messages_passed_hop_by_hop(network, delay, either_path):
     horizon = T if len(network) < 100 else 8
     run = jgb.simulate(
         jgb.Exp3Coop(network, delay, 0.2), jgb.LossTable(LOSSES), KEY, horizon, RECORD

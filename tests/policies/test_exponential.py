@@ -41,7 +41,7 @@ def on_sequence(policy, reference, **options):
         (0.3, lambda t: 0.3),
     ],
 )
-def test_hedge(given, rate):
+def test_hedge(given, rate, either_path):
     env = jgb.FullFeedback(jgb.LossTable(LOSSES))
     assert_agrees(jgb.Hedge(given), env, [None] * T, literal.hedge, rate=rate)
 
@@ -53,7 +53,7 @@ def test_hedge(given, rate):
         ("anytime", lambda t: math.sqrt(LOG_K / (K * t))),
     ],
 )
-def test_exp3_ignores_the_graph(given, rate):
+def test_exp3_ignores_the_graph(given, rate, either_path):
     on_sequence(jgb.Exp3(given), literal.exp3, rate=rate)
 
 
@@ -66,23 +66,23 @@ def test_exp3_ignores_the_graph(given, rate):
         ((None, "half"), {"gamma": lambda eta: eta / 2}),
     ],
 )
-def test_exp3_ix(given, options):
+def test_exp3_ix(given, options, either_path):
     on_sequence(jgb.Exp3IX(*given), literal.exp3_ix, **options)
 
 
-def test_exp3_ix_in_float32_on_a_fixed_directed_graph():
+def test_exp3_ix_in_float32_on_a_fixed_directed_graph(either_path):
     with jax.enable_x64(False):
         env = jgb.GraphFeedback(jgb.LossTable(LOSSES), arcs(K, loops=False))
         assert_agrees(jgb.Exp3IX(0.05), env, [arcs(K)] * T, literal.exp3_ix, rate=0.05)
 
 
-def test_exp3_set():
+def test_exp3_set(either_path):
     on_sequence(jgb.Exp3SET(), literal.exp3_set)
     total = sum(jgb.acyclic_number(GRAPHS[place]) for place in ORDER)
     on_sequence(jgb.Exp3SET("acyclic"), literal.exp3_set, rate=math.sqrt(2 * LOG_K / total))
 
 
-def test_elp():
+def test_elp(either_path):
     def cover_of(graph):
         return jgb.fractional_domination(jgb.Graph.from_adjacency(graph, directed=True))[1]
 
@@ -100,7 +100,7 @@ def test_elp_tunes_by_the_independence_number_of_an_undirected_graph():
 
 
 @pytest.mark.parametrize("fixed", [None, 0.3])
-def test_exp3_dom(fixed):
+def test_exp3_dom(fixed, either_path):
     assert len({int(math.log2(literal.greedy_dominating_set(g).sum())) for g in GRAPHS}) == 3
     on_sequence(jgb.Exp3DOM(fixed), literal.exp3_dom, fixed=fixed)
 
@@ -134,7 +134,7 @@ class Spy(jgb.Policy):
     ("policy", "reference"), [(jgb.Exp3DOM(), literal.exp3_dom), (jgb.Exp3IX(), literal.exp3_ix)]
 )
 @pytest.mark.parametrize("pool", [True, False])
-def test_on_graphs_drawn_each_round(policy, reference, pool):
+def test_on_graphs_drawn_each_round(policy, reference, pool, either_path):
     source = jgb.GraphPool(GRAPHS) if pool else jgb.RandomGraphs(K, 0.3, directed=True)
     env = jgb.GraphFeedback(jgb.LossTable(LOSSES), source)
     graphs = np.array(jgb.simulate(Spy(policy), env, KEY, T).state[1])
@@ -156,7 +156,7 @@ STRONG_GAMMA = 1 / math.sqrt((K - 1) * T)
         ("revealing_action", 0.4, 0.4, 0.16, np.eye(K)[0]),
     ],
 )
-def test_exp3_g_picks_its_case(name, given, gamma, eta, explored):
+def test_exp3_g_picks_its_case(name, given, gamma, eta, explored, either_path):
     graph = getattr(jgb.named, name)(K)
     env = jgb.GraphFeedback(jgb.LossTable(LOSSES), graph, self_loops=False)
     options = {"gamma": gamma, "eta": eta, "explored": explored}
@@ -171,7 +171,7 @@ def test_exp3_g_names_the_nodes_that_are_never_seen():
 
 
 @pytest.mark.parametrize("rate", [None, 0.4])
-def test_anchored_exp3(rate):
+def test_anchored_exp3(rate, either_path):
     env = jgb.Anchored(jgb.LossTable(LOSSES))
     assert_agrees(jgb.AnchoredExp3(rate), env, [None] * T, literal.anchored_exp3, rate=rate)
 
@@ -184,7 +184,7 @@ def test_arms_are_drawn_from_the_recorded_probabilities():
 
 
 @pytest.mark.parametrize("policy", [jgb.Exp3(), jgb.Exp3IX(), jgb.Exp3SET(1.0), jgb.Hedge(1.0)])
-def test_a_million_rounds_in_float32_stay_finite(policy):
+def test_a_million_rounds_in_float32_stay_finite(policy, either_path):
     with jax.enable_x64(False):
         env = jgb.BernoulliLosses([0.0, 1.0])
         env = jgb.FullFeedback(env) if policy.needs.all_losses else env

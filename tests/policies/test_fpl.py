@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import jgb
-from jgb.core.loop import policy_noise
-from tests.problems import KEY, arcs, loss_table
+from tests.problems import KEY, arcs, loss_table, policy_noise
 from tests.reference import perturbed
 
 EDGES = [("s", "a"), ("s", "b"), ("a", "b"), ("a", "t"), ("b", "t"), ("s", "t"), ("x", "a")]
@@ -41,7 +40,7 @@ def cheapest_path(losses):
         (lambda: jgb.Oracle(cheapest_path, 3), PATHS, None),
     ],
 )
-def test_step_by_step(family, sets, rate, float64):
+def test_step_by_step(family, sets, rate, float64, either_path):
     graphs = [arcs(K, 0.15, seed) for seed in range(3)] * (T // 3)
     env = jgb.GraphFeedback(jgb.LossTable(LOSSES), jgb.GraphSequence(graphs), shown="after")
     policy = jgb.FPLIX(family(), rate)

@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import jgb
-from jgb.core.loop import env_noise, policy_noise
 from jgb.kernels.beta import sample_beta
 from jgb.kernels.weights import tsallis_weights
-from tests.problems import KEY, arcs, loss_table, many
+from tests.problems import KEY, arcs, env_noise, loss_table, many, policy_noise
 from tests.reference import exponential as literal
 
 K, T = 7, 80
@@ -25,7 +24,7 @@ def second_draws(draw, part, spec):
 
 
 @pytest.mark.parametrize("kind", [jgb.UCBN, jgb.UCBMaxN])
-def test_ucb_n_step_by_step(kind):
+def test_ucb_n_step_by_step(kind, either_path):
     run = jgb.simulate(kind(), jgb.GraphFeedback(jgb.LossTable(LOSSES), GRAPH), KEY, T, "action")
     counts, gains = np.zeros(K), np.zeros(K)
     for t, (arm, losses) in enumerate(zip(run.action.tolist(), LOSSES, strict=True), 1):
@@ -40,13 +39,13 @@ def test_ucb_n_step_by_step(kind):
 
 
 @pytest.mark.parametrize("kind", [jgb.TSN, jgb.TSMaxN])
-def test_ts_n_step_by_step(kind):
+def test_ts_n_step_by_step(kind, either_path):
     env = jgb.GraphFeedback(jgb.LossTable(LOSSES), GRAPH)
     run = jgb.simulate(kind(), env, KEY, T, "action")
     counts, wins = np.zeros(K), np.zeros(K)
     draw, beta = jax.jit(lambda t: policy_noise(kind(), env.spec(T), KEY, t)), jax.jit(sample_beta)
     for t, (arm, losses) in enumerate(zip(run.action.tolist(), LOSSES, strict=True), 1):
-        _, coins, key = draw(t)
+        _, coins, key, _ = draw(t)
         chosen = int(beta(key, 1 + wins, 1 + counts - wins).argmax())
         offers = np.where(GRAPH[:, chosen] > 0, wins / np.maximum(counts, 1), -1)
         assert offers[arm] >= offers.max() - 1e-6 if kind is jgb.TSMaxN else arm == chosen
@@ -61,7 +60,7 @@ def test_max_n_keeps_to_the_available_arms(kind):
     assert sorted(jgb.simulate(kind(), env, KEY, K, "action").action.tolist()) == list(range(K))
 
 
-def test_beta_draws_have_their_distribution():
+def test_beta_draws_have_their_distribution(either_path):
     a, b = jnp.array([1.0, 1.0, 7.0, 60.0, 1e6]), jnp.array([1.0, 30.0, 2.0, 45.0, 3e5])
     draws = jax.jit(jax.vmap(sample_beta, (0, None, None)))(jax.random.split(KEY, 20_000), a, b)
     for column, *shape in zip(np.array(draws, float).T, a.tolist(), b.tolist(), strict=True):
@@ -78,7 +77,7 @@ def test_beta_draws_that_take_turns_to_retry_are_independent():
     assert_allclose(draws[7], sample_beta(jax.random.split(KEY, 40_000)[7], shapes, shapes), 1e-5)
 
 
-def test_tsallis_ftrl_step_by_step(float64):
+def test_tsallis_ftrl_step_by_step(float64, either_path):
     env = jgb.GraphFeedback(jgb.LossTable(LOSSES), nx.cycle_graph(K))
     run = jgb.simulate(jgb.TsallisFTRL(), env, KEY, T, RECORD)
     graph = nx.to_numpy_array(nx.cycle_graph(K)) + np.eye(K)
@@ -97,7 +96,7 @@ def test_tsallis_weights_converge_on_many_arms(q, spread):
     assert_allclose(tsallis_weights(jnp.array(totals), 1.0, q), expected, rtol=2e-4, atol=1e-30)
 
 
-def test_exp3_wix_step_by_step(float64):
+def test_exp3_wix_step_by_step(float64, either_path):
     weights = np.maximum(np.random.default_rng(0).random((K, K)), np.eye(K))
     env = jgb.NoisyFeedback(jgb.LossTable(LOSSES), weights, side_noise=0.7)
     run = jgb.simulate(jgb.Exp3WIX(), env, KEY, T, RECORD)
@@ -113,7 +112,7 @@ def test_the_effective_independence_number_of_a_grid():
     assert jgb.effective_independence_number(3 / np.maximum(squared, 3)) == 9
 
 
-def test_exp3_res_step_by_step(float64):
+def test_exp3_res_step_by_step(float64, either_path):
     env = jgb.GraphFeedback(jgb.LossTable(LOSSES), jgb.RandomReveals(K, 0.3), shown="never")
     run = jgb.simulate(jgb.Exp3Res(), env, KEY, T, RECORD)
     assert run.observed.sum(axis=1).mean() == pytest.approx(1 + 6 * 0.3, abs=0.4)

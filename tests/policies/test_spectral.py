@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jgb
-from jgb.kernels import batching
+from jgb.kernels.devices import ACCELERATOR, code_path
 from tests.problems import KEY, dense, many
 from tests.reference import spectral
 
@@ -31,8 +31,8 @@ def assert_plays_the_best(scores, actions):
 
 
 SIZES = {  # nodes, rank, horizon
-    "rows": (80, None, 50),
-    "rows, T > N": (66, None, 90),
+    "rows, some prepared ahead": (200, None, 80),
+    "rows that are merged, T > 4N": (30, None, 200),
     "dense": (12, None, 60),
     "reduced": (40, 6, 60),
     "reduced, shared features": (300, 15, 40),
@@ -40,7 +40,7 @@ SIZES = {  # nodes, rank, horizon
 
 
 @pytest.mark.parametrize(("nodes", "rank", "horizon"), SIZES.values(), ids=SIZES)
-def test_spectral_ucb_step_by_step(nodes, rank, horizon):
+def test_spectral_ucb_step_by_step(nodes, rank, horizon, either_path):
     graph, env = problem(nodes)
     policy = jgb.SpectralUCB(jgb.eigenbasis(graph, rank), regularization=0.3, exploration=1.7)
     run = jgb.simulate(policy, env, KEY, horizon, RECORD)
@@ -50,7 +50,7 @@ def test_spectral_ucb_step_by_step(nodes, rank, horizon):
 
 
 @pytest.mark.parametrize(("nodes", "rank", "horizon"), SIZES.values(), ids=SIZES)
-def test_spectral_ts_step_by_step(nodes, rank, horizon):
+def test_spectral_ts_step_by_step(nodes, rank, horizon, either_path):
     graph, env = problem(nodes)
     policy = jgb.SpectralTS(jgb.eigenbasis(graph, rank), regularization=0.3, exploration=0.2)
     run = jgb.simulate(policy, env, KEY, horizon, RECORD)
@@ -58,18 +58,17 @@ def test_spectral_ts_step_by_step(nodes, rank, horizon):
 
 
 @pytest.mark.parametrize("policy", [jgb.SpectralUCB, jgb.SpectralTS])
-@pytest.mark.parametrize("horizon", [41, 97])
-def test_the_accelerator_path_plays_the_same_rounds(policy, horizon, monkeypatch):
-    graph, env = problem(80)
+def test_the_accelerator_path_plays_the_same_rounds(policy):
+    (graph, env), horizon = problem(150), 97
     policy = policy(graph, regularization=0.3, exploration=0.4)
     expected = many(policy, env, horizon, 3, RECORD)
-    monkeypatch.setattr(batching, "on_cpu", lambda: False)
-    records = many(policy, env, horizon, 3, (*RECORD, "loss"))  # a new record forces a new trace
+    with code_path(ACCELERATOR):
+        records = many(policy, env, horizon, 3, RECORD)
     assert (records["action"] == expected["action"]).all()
     assert_allclose(records["mean"], expected["mean"], atol=1e-4)
 
 
-def test_ts_plays_each_arm_as_often_as_a_joint_draw_would():
+def test_ts_plays_each_arm_as_often_as_a_joint_draw_would(either_path):
     weights = dense(jgb.lattice([6])) * 5
     policy = jgb.SpectralTS(jgb.Graph.from_adjacency(weights), 0.5, exploration=0.6)
     env, arms, rewards = jgb.GaussianRewards(np.zeros(6)), [0, 3, 3], [0.5, -0.2, 0.1]
@@ -83,7 +82,7 @@ def test_ts_plays_each_arm_as_often_as_a_joint_draw_would():
 
 @pytest.mark.parametrize("policy", [jgb.LinUCB, jgb.LinearTS])
 @pytest.mark.parametrize("full_basis", [True, False])
-def test_linear_policies_step_by_step(policy, full_basis):
+def test_linear_policies_step_by_step(policy, full_basis, either_path):
     graph, env = problem(12)
     given = jgb.eigenbasis(graph) if full_basis else np.random.default_rng(0).normal(size=(12, 4))
     features = spectral.model(dense(graph), 0)[0] if full_basis else given
@@ -195,14 +194,16 @@ def test_a_run_starts_from_observations_that_it_did_not_choose():
         jgb.simulate(jgb.Exp3(), env, KEY, 16, observed=(arms, rewards))
 
 
-def test_labels_in_another_order_are_refused_and_networkx_nodes_are_not_features():
-    with pytest.raises(ValueError, match="different orders"):
-        jgb.Player(jgb.SpectralUCB(nx.Graph(["ac", "cb"])), jgb.Live("abc"), 5)
+def test_labels_in_another_order_are_matched_and_networkx_nodes_are_not_features():
+    policy = jgb.SpectralUCB(nx.Graph(["ac", "cb"]), exploration=0.0)
+    player = jgb.Player(policy, jgb.Live("abc"), 5)
+    player.update(1.0, arm="a")
+    assert player.select(exclude="a") == "c"
     assert jgb.LinUCB(nx.grid_2d_graph(5, 5)).basis.spectrum.shape == (25,)
 
 
 @pytest.mark.parametrize(("nodes", "linear"), [(12, False), (70, False), (12, True)])
-def test_eliminators_step_by_step(nodes, linear):
+def test_eliminators_step_by_step(nodes, linear, either_path):
     graph, env = problem(nodes)
     policy = (jgb.LinearEliminator if linear else jgb.SpectralEliminator)(graph, 0.4, 0.45)
     run = jgb.simulate(policy, env, KEY, 140, ("action", "reward", "active", "width"))

@@ -26,6 +26,7 @@ def model(weights, regularization, rank=None):
 
 def trajectory(features, precisions, arms, rewards):
     """The means and widths [T, N] before each round."""
+    arms, rewards = np.asarray(arms), np.asarray(rewards)
     steps = [posterior(features, precisions, arms[:t], rewards[:t]) for t in range(len(arms))]
     return np.array([mean for mean, _ in steps]), np.sqrt([np.diag(cov) for _, cov in steps])
 

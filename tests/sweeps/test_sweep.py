@@ -4,10 +4,12 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import jax
 import networkx as nx
 import numpy as np
+import psutil
 import pytest
 import xarray as xr
 
@@ -116,7 +118,7 @@ def test_ten_thousand_large_states_stay_within_the_budget(monkeypatch):
 
 
 def test_a_run_larger_than_a_workers_share_gets_fewer_workers():
-    shared = resources.Resources((jax.devices("cpu")[0],) * 8, 100)
+    shared = resources.Resources((jax.devices("cpu")[0],) * 8, 100, 100)
     assert len(shared.with_room_for(250).workers) == 3
     with pytest.raises(MemoryError, match=r"one run needs [\d,]+ bytes.*raise memory="):
         jgb.sweep(**small(policy=Follower(ballast=2**20), record="load"))
@@ -131,18 +133,8 @@ def test_results_that_cannot_fit_are_refused_before_compiling(compilations):
     assert compilations() == 0
 
 
-@pytest.mark.parametrize(
-    ("line", "file"),
-    [("0::/job/step", "job/memory.max"), ("4:memory:/job/step", "memory/memory.limit_in_bytes")],
-)
-def test_a_containers_memory_limit_counts(tmp_path, monkeypatch, line, file):
-    for name, text in {"own": f"1:cpu:/\n{line}\n", "job/step/memory.max": "max\n"}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    (tmp_path / file).parent.mkdir(exist_ok=True)
-    (tmp_path / file).write_text(f"{resources.psutil.Process().memory_info().rss + 10**8}\n")
-    monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(resources, "_ALL_GROUPS", tmp_path)
+def test_little_memory_bounds_the_budget_and_the_results(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8))
     budget = resources.Resources.of(None)
     assert 0 < budget.memory * len(budget.workers) < 10**8
     with pytest.raises(MemoryError, match=r"need 0\.20 GB"):

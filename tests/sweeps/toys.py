@@ -53,9 +53,9 @@ def count_runs(monkeypatch):
     """A list that gets the number of runs in each chunk that this process plays."""
     counts, ready = [], ChunkPlayer.ready
 
-    def counting(self, chunk, device):
-        counts.append(len(chunk.members) * len(chunk.seeds))
-        return ready(self, chunk, device)
+    def counting(self, call, device):
+        counts.extend(chunk.runs for chunk in call.chunks)
+        return ready(self, call, device)
 
     monkeypatch.setattr(ChunkPlayer, "ready", counting)
     return counts

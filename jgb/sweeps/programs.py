@@ -1,0 +1,62 @@
+"""What a sweep would call, compiled but not run."""
+
+import itertools
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
+
+import jax
+
+from jgb.kernels.devices import code_path, path_for
+from jgb.sweeps.execute import Call, Machine, batch_count
+from jgb.sweeps.job import Job
+from jgb.sweeps.program import compile_batch, compile_preparation
+from jgb.sweeps.request import Request, spelt_out
+from jgb.sweeps.resources import Resources
+from jgb.sweeps.schedule import all_calls, stored_calls
+
+
+def _calls_left(request: Request) -> Iterable[tuple[Job, Iterable[Call], list[jax.Device]]]:
+    """Each job with the calls that a sweep would make here, and its workers. Nothing is written."""
+    shard, resources = request.part, Resources.of(request.memory, request.devices)
+    jobs = request.jobs(path := path_for(resources.workers[0]))
+    machine = Machine(resources, shard[1], stored=False)
+    if request.store is None:
+        for job in jobs:
+            yield job, all_calls(job, machine, request.client is not None), machine.take_workers()
+        return
+    from jgb.sweeps.store import Store
+
+    with code_path(path):
+        missing = list(Store(request.store, shard).missing(jobs, machine))
+    for job, (shelf, cells) in zip(jobs, missing, strict=True):
+        yield job, stored_calls(job, machine, shelf.keys, cells, shard), machine.take_workers()
+
+
+@spelt_out(Request)
+def sweep_programs(request: Request) -> list[tuple[int, jax.stages.Compiled]]:
+    """Compile what `jgb.sweep` would with the same arguments, and run and write nothing.
+
+    It returns a pair (calls, compiled) for each program on each device, preparations included.
+    ``devices`` may be ones that can only be compiled for, so ``compiled.memory_analysis()`` tells a
+    job's memory before it is queued. Workers take calls as they finish, and here in turn.
+
+    >>> import jgb
+    >>> programs = jgb.sweep_programs(jgb.Exp3(), jgb.BernoulliLosses([0.2, 0.5]), 100, 8)
+    >>> all(compiled.memory_analysis().temp_size_in_bytes < 1e6 for _, compiled in programs)
+    True
+    """
+    counts = Counter[jax.stages.Compiled]()
+    for job, calls, workers in _calls_left(request):
+        loaded = OrderedDict[tuple[object, ...], None]()
+        for call, device in zip(calls, itertools.cycle(workers)):
+            first = call.chunks[0]
+            program = job.families[first.family].program
+            if (key := (*(chunk.family for chunk in call.chunks), device)) not in loaded:
+                counts[compile_preparation(program, call.families, device)] += 1
+            loaded[key] = None
+            loaded.move_to_end(key)
+            if len(loaded) > len(set(workers)):
+                loaded.popitem(last=False)
+            batch = compile_batch(program, first.shape, call.families, device)
+            counts[batch] += max(map(batch_count, call.chunks))
+    return [(calls, compiled) for compiled, calls in counts.items()]

@@ -1,0 +1,67 @@
+"""What every policy's program looks like once it is lowered for a GPU, which needs none."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+from jax import lax
+
+import jgb
+from jgb.kernels import argmax_uniform
+from jgb.kernels.batching import largest_in_batch
+from jgb.kernels.devices import ACCELERATOR, code_path
+from tests.policies.test_conformance import POLICIES, build, setting
+from tests.problems import KEY
+
+KEYS = jax.random.split(KEY, 4)
+
+
+def host_waits(function, platform="cuda"):
+    """The branches, and the loops other than those that count up to a constant."""
+    lowered = jax.jit(jax.vmap(function)).trace(KEYS).lower(lowering_platforms=(platform,))
+    text = lowered.as_text()
+    conditions = re.findall(r"\n\s*cond \{\n(.*?)\n\s*\} do \{", text, re.DOTALL)
+    assert len(conditions) == text.count("stablehlo.while")
+    counting = r"\s*(%\w+) = stablehlo.constant .*\n.*compare +LT, %iterArg\w*, \1,.*\n.*return.*"
+    # A platform is chosen by a case on a constant, and its code is a case with one branch.
+    seconds = len(re.findall(r"stablehlo.return.*\n\s*\}, \{", text))
+    branches = seconds - len(re.findall(r'"stablehlo.case"\(%c(?:_\d+)?\)', text))
+    return branches + sum(not re.fullmatch(counting, condition) for condition in conditions)
+
+
+def test_the_count_finds_branches_and_open_loops_and_no_scans():
+    def shared(key):
+        return largest_in_batch(jax.random.bernoulli(key))
+
+    assert host_waits(lambda key: lax.cond(shared(key), lambda: 1, lambda: 2)) == 1
+    assert host_waits(lambda key: lax.fori_loop(0, shared(key) + 1, lax.add, 0)) == 1
+    assert host_waits(lambda key: lax.fori_loop(0, 9, lax.add, shared(key) + 1)) == 0
+
+
+def test_the_platform_that_is_compiled_for_picks_the_path():
+    def choose(key):
+        return argmax_uniform(jax.random.normal(key, (40,)), 0.5)
+
+    assert host_waits(choose, "cpu") > host_waits(choose) == 0
+
+
+@pytest.mark.parametrize("kind", [kind for kind in POLICIES if kind is not jgb.FPLIX])
+def test_no_round_waits_for_the_host(kind):
+    policy, graph = build(kind, arms=70), jgb.barabasi_albert(70).adjacency.toarray() + np.eye(70)
+    env = setting(policy, jgb.BernoulliLosses(np.linspace(0.1, 0.9, 70)), graph)
+    with code_path(ACCELERATOR):  # which saves tracing the other
+        assert host_waits(lambda key: jgb.simulate(policy, env, key, 20).regret) == 0
+
+
+@pytest.mark.parametrize("kind", [jgb.SpectralUCB, jgb.SpectralTS, jgb.AutoSpectral])
+@pytest.mark.parametrize(("rank", "horizon"), [(15, 20), (None, 2000)])
+def test_nor_on_a_reduced_basis_or_at_a_long_horizon(kind, rank, horizon):
+    policy = kind(jgb.eigenbasis(jgb.barabasi_albert(300), rank))
+    env = jgb.GaussianRewards(np.linspace(0, 1, 300))
+    assert host_waits(lambda key: jgb.simulate(policy, env, key, horizon).regret) == 0
+
+
+def test_nor_on_a_sparse_graph():
+    env = jgb.GraphFeedback(jgb.BernoulliLosses(np.full(700, 0.5)), jgb.barabasi_albert(700))
+    assert host_waits(lambda key: jgb.simulate(jgb.Exp3IX(0.1), env, key, 20).regret) == 0
