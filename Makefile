@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TESTS ?= -n auto --dist worksteal --nbmake
 
-.PHONY: demo test test-versions test-floors test-newest lint benchmark
+.PHONY: demo test test-versions test-floors test-newest lint benchmark gpu-check
 
 demo: $(VENV)/installed
 	$(BIN)/jgb demo
@@ -34,6 +34,21 @@ lint: $(VENV)/installed-dev
 
 benchmark: $(VENV)/installed-benchmarks
 	$(BIN)/python -m experiments.benchmarks.workloads
+
+# In an environment of its own, since the CUDA wheels take 5 GB and change JAX's default device.
+gpu-check: build/gpu/installed
+ifeq ($(shell nvidia-smi -L 2>/dev/null | grep -c ^GPU),0)
+	JAX_PLATFORMS=cpu build/gpu/bin/python -m experiments.gpu.check $(CASES)
+else
+	build/gpu/bin/python -m experiments.gpu.check $(CASES)
+	XLA_PYTHON_CLIENT_PREALLOCATE=false build/gpu/bin/pytest -q -n 4
+	build/gpu/bin/python -m experiments.benchmarks.workloads
+endif
+
+build/gpu/installed: pyproject.toml
+	$(PYTHON) -m venv build/gpu
+	build/gpu/bin/python -m pip install -q -e ".[cuda,dev]"
+	touch $@
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -105,12 +105,14 @@ def demo(out: Path) -> None:
 @click.option("--tune/--no-tune", default=None, help="Also try a grid of settings.  [default: on]")
 @out_option
 @click.option("--store", type=FOLDER, help="Keep finished runs here, and resume from them.")
+@click.option("--devices", help="Such as cpu, gpu or gpu:0,2.  [default: every GPU, or the CPU]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Fill only this part of the store.")
 @click.option("--dry-run", is_flag=True, help="Estimate time and memory, and stop.")
 def run(
     out: Path | None,
     store: Path | None,
+    devices: str | None,
     scheduler: str | None,
     shard: tuple[int, int] | None,
     dry_run: bool,
@@ -132,7 +134,13 @@ def run(
 
     from jgb.cli.running import run_plan
 
-    run_plan(name, plan, out=out, store=store, scheduler=scheduler, shard=shard, dry_run=dry_run)
+    where: dict[str, Any] = {
+        "store": store,
+        "shard": shard,
+        "devices": devices,
+        "scheduler": scheduler,
+    }
+    run_plan(name, plan, out=out, dry_run=dry_run, **where)
 
 
 @commands.command()

@@ -65,6 +65,7 @@ def run_plan(
     out: Path | None = None,
     parent: Path = RESULTS,
     store: Path | None = None,
+    devices: str | None = None,
     scheduler: str | None = None,
     shard: tuple[int, int] | None = None,
     dry_run: bool = False,
@@ -72,7 +73,7 @@ def run_plan(
     """Sweep ``plan`` and report it in ``out``, or else in a folder of its own in ``parent``."""
     experiment = build_experiment(plan, say)
     arguments = _sweep_arguments(experiment)
-    arguments.update(store=store, shard=shard)
+    arguments.update(store=store, shard=shard, devices=devices)
     folder = Folder(plan, out, parent, name)
     with _client(scheduler) as client:
         if dry_run:

@@ -1,0 +1,58 @@
+"""An H100 that XLA can compile for on any machine with ``jax[cuda13]``. Nothing runs on it.
+
+Where there is no card, JAX loads its CUDA compiler only under ``JAX_PLATFORMS=cpu``.
+"""
+
+import functools
+import re
+
+from jax.experimental import topologies
+
+_MEMORY = {
+    "device_memory_size": 84_942_979_072,
+    "memory_bandwidth": 3_352_320_000_000,
+    "l2_cache_size": 50 * 2**20,
+    "shared_memory_per_core": 228 * 1024,
+    "shared_memory_per_block": 48 * 1024,
+    "shared_memory_per_block_optin": 227 * 1024,
+}
+_CORES = {
+    "core_count": 132,
+    "fpus_per_core": 128,
+    "clock_rate_ghz": 1.98,
+    "threads_per_warp": 32,
+    "threads_per_core_limit": 2048,
+    "threads_per_block_limit": 1024,
+    **{f"registers_per_{scope}_limit": 2**16 for scope in ("core", "block")},
+}
+_LIMITS = {"thread": (1024, 1024, 64), "block": (2**31 - 1, 2**16 - 1, 2**16 - 1)}
+_VERSIONS = dict.fromkeys(("driver", "runtime", "compile_time_toolkit"), "13.0.0") | {
+    "dnn": "9.10.0",
+    "cub": "3.1.2",
+}
+
+
+@functools.cache
+def h100():
+    """The device, for ``devices=`` of `jgb.sweep_programs`."""
+    name = '"NVIDIA H100 80GB HBM3"'
+    fields = {"name": name, **_MEMORY, **_CORES}
+    fields["cuda_compute_capability"] = "{ major: 9 feature_extension: ACCELERATED_FEATURES }"
+    fields |= {f"{part}_version": f'"{number}"' for part, number in _VERSIONS.items()}
+    for kind, sizes in _LIMITS.items():
+        fields |= {
+            f"{kind}_dim_limit_{axis}": size for axis, size in zip("xyz", sizes, strict=True)
+        }
+    info = " ".join(f"{field}: {value}" for field, value in fields.items())
+    config = (
+        f'platform_name: "CUDA" device_description_str: {name} gpu_device_info {{ {info} }} '
+        "dnn_version_info { major: 9 minor: 10 }"
+    )
+    topology = topologies.get_topology_desc("", "cuda", target_config=config, topology="1x1x1")
+    return topology.devices[0]
+
+
+def host_waits(compiled):
+    """A program's branches and open-ended loops, at each of which a card waits for its host."""
+    lines = re.findall(r" (?:conditional|while)\(.*", compiled.as_text())
+    return sum("known_trip_count" not in line for line in lines)
