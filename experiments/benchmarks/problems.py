@@ -1,10 +1,11 @@
-"""The five headline workloads: each is a 16-point grid, times many seeds."""
+"""The six headline workloads: each is a 16-point grid, times many seeds."""
 
 import functools
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
+from scipy.sparse import eye_array
 from scipy.spatial import KDTree
 
 NOISE = 0.1
@@ -26,6 +27,7 @@ WORKLOADS = {
     "ucb-2000": Workload("ucb", 2000, 500),
     "ts-2000": Workload("ts", 2000, 500),
     "exp3ix-100": Workload("exp3ix", 100, 5000),
+    "exp3ix-10000": Workload("exp3ix", 10_000, 20_000),
 }
 
 
@@ -54,7 +56,13 @@ def smooth_problem(arms):
 
 @functools.cache
 def feedback_problem(arms):
-    """A directed graph of density 0.1 with loops, and fair coins but for one arm of mean 0.3."""
+    """A directed graph of density 0.1 with loops, and fair coins but for one arm of mean 0.3.
+
+    Above 1,000 arms it is a sparse Barabási–Albert graph, with means from 0.1 to 0.9.
+    """
+    if arms > 1000:
+        graph = nx.adjacency_matrix(nx.barabasi_albert_graph(arms, 5, seed=0)) + eye_array(arms)
+        return graph, np.float32(np.random.default_rng(0).uniform(0.1, 0.9, arms))
     graph = (np.random.default_rng(0).random((arms, arms)) < 0.1).astype(np.float32)
     np.fill_diagonal(graph, 1)
     return graph, np.where(np.arange(arms) == 3, 0.3, 0.5).astype(np.float32)

@@ -1,53 +1,56 @@
-"""Exp3-IX as a compiled scalar loop, which touches only the arms whose weights change."""
+"""The workloads as compiled scalar loops, with one thread for each core."""
 
-import numba
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
-from experiments.benchmarks import problems
-
-
-@numba.njit(fastmath=True)
-def _one_run(horizon, in_edges, out_neighbours, degrees, means, rate):
-    arms = len(means)
-    exponents, weights = np.zeros(arms, np.float32), np.ones(arms, np.float32)
-    changed, lost = np.empty(arms, np.int32), 0.0
-    for _ in range(horizon):
-        mass = weights.sum()
-        remaining, arm = np.random.random() * mass, 0
-        while remaining > weights[arm] and arm + 1 < arms:
-            remaining -= weights[arm]
-            arm += 1
-        lost += means[arm]
-        count = 0
-        for neighbour in out_neighbours[arm, : degrees[arm]]:
-            changed[count] = neighbour
-            count += np.random.random() < means[neighbour]
-        for loser in changed[:count]:
-            watching = np.float32(0)
-            for other in range(arms):
-                watching += weights[other] * in_edges[loser, other]
-            exponents[loser] -= rate / (rate + watching / mass)
-        for loser in changed[:count]:
-            weights[loser] = np.exp(exponents[loser])
-        if mass < 1e-6:
-            exponents -= exponents.max()
-            weights = np.exp(exponents)
-    return lost - horizon * means.min()
+from experiments.benchmarks import numba_loops, problems
 
 
-@numba.njit(parallel=True)
-def _all_runs(horizon, in_edges, out_neighbours, degrees, means, rates):
-    regrets = np.empty(len(rates))
-    for run in numba.prange(len(rates)):
-        regrets[run] = _one_run(horizon, in_edges, out_neighbours, degrees, means, rates[run])
-    return regrets
+def _spectral(workload):
+    """Jobs of one λ and one seed, whose four explorations share their prior draws."""
+    problem, horizon = problems.smooth_problem(workload.arms), workload.horizon
+    means = np.float32(problem.means)
+
+    def job_for(regularization):
+        root = np.float32(problem.eigenvectors / np.sqrt(problem.eigenvalues + regularization))
+        covariance = root @ root.T
+
+        def job(seed):
+            rng, loop = np.random.default_rng(seed), numba_loops.spectral_ucb
+            given = [covariance, means, problems.NOISE * rng.standard_normal(horizon, np.float32)]
+            if workload.policy == "ts":
+                loop = numba_loops.spectral_ts
+                given.append(rng.standard_normal((horizon, workload.arms), np.float32) @ root.T)
+                given.append(rng.standard_normal((horizon, horizon), np.float32))
+            return [loop(np.float32(scale), *given) for scale in problems.EXPLORATIONS]
+
+        return job
+
+    return [job_for(regularization) for regularization in problems.REGULARIZATIONS]
+
+
+def _exp3ix(workload):
+    graph, means = problems.feedback_problem(workload.arms)
+    lists = csr_array(graph)
+    data = workload.horizon, means, lists.indptr.astype(np.uint32), lists.indices.astype(np.uint32)
+    loop = numba_loops.sparse_exp3ix
+    if isinstance(graph, np.ndarray):
+        loop, data = numba_loops.dense_exp3ix, (*data, np.ascontiguousarray(graph.T))
+    return [lambda seed: [loop(seed, rate, *data) for rate in problems.LEARNING_RATES]]
 
 
 def build(workload, seeds):
     """A compiled function of the first seed, which returns every run's final regret."""
-    graph, means = problems.feedback_problem(workload.arms)
-    neighbours = np.argsort(-graph, axis=1, kind="stable").astype(np.int32)
-    data = np.ascontiguousarray(graph.T), neighbours, np.count_nonzero(graph, axis=1), means
-    rates = np.tile(np.float32(problems.LEARNING_RATES), seeds)
-    _all_runs(1, *data, rates)
-    return lambda first: _all_runs(workload.horizon, *data, rates)
+    jobs = (_exp3ix if workload.policy == "exp3ix" else _spectral)(workload)
+    jobs[0](0)
+
+    def play(first):
+        with threadpool_limits(1), ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            started = [pool.submit(job, first + seed) for job in jobs for seed in range(seeds)]
+            return np.ravel([future.result() for future in started])
+
+    return play

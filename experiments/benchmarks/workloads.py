@@ -19,23 +19,24 @@ from experiments.benchmarks import packaged, problems
 
 # Seed counts to try. A dense plain-JAX run on 2,000 nodes holds 16 MB, so it gets few.
 CPU_SEEDS = {
-    "ucb-500": {"jgb": [256], "plain_jax": [2, 4, 8], "tuned_numpy": [32]},
-    "ts-500": {"jgb": [128], "plain_jax": [2, 4, 8], "tuned_numpy": [16]},
-    "ucb-2000": {"jgb": [64], "plain_jax": [2], "tuned_numpy": [8]},
-    "ts-2000": {"jgb": [32], "plain_jax": [2], "tuned_numpy": [4]},
+    "ucb-500": {"jgb": [256], "plain_jax": [2, 4, 8], "tuned_numpy": [32], "tuned_numba": [256]},
+    "ts-500": {"jgb": [128], "plain_jax": [2, 4, 8], "tuned_numpy": [16], "tuned_numba": [64]},
+    "ucb-2000": {"jgb": [64], "plain_jax": [2], "tuned_numpy": [8], "tuned_numba": [32]},
+    "ts-2000": {"jgb": [32], "plain_jax": [2], "tuned_numpy": [4], "tuned_numba": [8]},
     "exp3ix-100": {
         "jgb": [256],
         "plain_jax": [4, 16, 64],
         "tuned_numpy": [4],
         "tuned_numba": [128],
     },
+    "exp3ix-10000": {"jgb": [32], "tuned_numba": [32]},
 }
 GPU_SEEDS = {
     "ucb-500": {"jgb": [256, 1024], "plain_jax": [16, 64, 256]},
     "ts-500": {"jgb": [256, 1024], "plain_jax": [16, 64, 256]},
     "ucb-2000": {"jgb": [256, 1024], "plain_jax": [4, 16]},
     "ts-2000": {"jgb": [256, 1024], "plain_jax": [4, 16]},
-    "exp3ix-100": {"jgb": [256], "plain_jax": [256]},
+    "exp3ix-100": {"jgb": [256, 4096], "plain_jax": [256, 4096]},
 }
 REPEAT_SECONDS = 8
 
@@ -43,6 +44,7 @@ REPEAT_SECONDS = 8
 def build_jgb(workload, seeds):
     if workload.policy == "exp3ix":
         graph, means = problems.feedback_problem(workload.arms)
+        graph = jgb.Graph.from_adjacency(graph, directed=True)
         policy, env = jgb.Exp3IX(), jgb.GraphFeedback(jgb.BernoulliLosses(means), graph)
         grid = {"learning_rate": problems.LEARNING_RATES}
     else:
