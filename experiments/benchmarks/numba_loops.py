@@ -69,8 +69,9 @@ def spectral_ts(exploration, covariance, means, errors, prior_draws, perturbatio
         for pull in range(t):
             by_arm[history[pull]] += solved[pull]
         for pulled in history[:t]:
-            if (weight := by_arm[pulled]) != 0:
-                by_arm[pulled], row = 0, covariance[pulled]
+            weight, row = by_arm[pulled], covariance[pulled]
+            by_arm[pulled] = 0
+            if weight != 0:
                 for node in range(arms):
                     sample[node] += weight * row[node]
         arm = sample.argmax()
