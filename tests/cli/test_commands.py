@@ -224,6 +224,10 @@ def test_a_repeated_command_reuses_compiled_code(tmp_path):
     assert compiled and set(tmp_path.glob("**/jgb/jit_*")) == compiled
 
 
+def test_a_device_that_is_not_there_is_refused(jgb_refuses):
+    assert "no 'abacus' device" in jgb_refuses(f"{QUICK} --devices abacus")
+
+
 def test_output_in_cp1252_spells_out_what_it_lacks():
     runner = CliRunner(charset="cp1252")
     Path("道.txt").write_text(Path("edges.txt").read_text())

@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
 
 import jgb
 from jgb.kernels.devices import ACCELERATOR, code_path
-from jgb.sweeps import container, execute
+from jgb.sweeps import cluster, container, execute, resources
 
 ENV = jgb.BernoulliLosses([0.2, 0.5, 0.6])
 GRID = {"regularization": [0.1, 1.0, 3.0], "exploration": [0.1, 1.0]}
@@ -100,3 +102,31 @@ def test_a_containers_quota_and_its_other_processes_count(groups, files, tmp_pat
     monkeypatch.setattr(container, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(container, "_ALL_GROUPS", tmp_path)
     assert (container.available_cores(), container.available_memory()) == (1, 3000)
+
+
+def test_a_dask_workers_threads_share_its_budget(monkeypatch):
+    worker = SimpleNamespace(
+        state=SimpleNamespace(nthreads=4), memory_manager=SimpleNamespace(memory_limit=10**7)
+    )
+    monkeypatch.setattr(cluster.distributed, "get_worker", lambda: worker)
+    for memory, share in ((4000, 1000), (None, 10**7 // 8)):
+        found = cluster._resources(memory, None)
+        assert (len(found.workers), found.memory) == (4, share)
+
+
+def test_a_card_without_statistics_has_a_budget():
+    card = SimpleNamespace(memory_stats=lambda: None, device_memory_bytes_limit=80)
+    assert resources._default_budget(card) == 40
+
+
+def test_a_callback_without_a_cpu_backend_says_what_to_set(monkeypatch):
+    policy, env = spectral()
+    settings = jax.config.values | {"jax_platforms": "cuda"}
+    monkeypatch.setattr(type(jax.config), "values", settings)
+
+    def regret(regularization):
+        scheduled = policy.replace(regularization=regularization, exploration="2020")
+        return jgb.simulate(scheduled, env, jax.random.key(0), 5).regret
+
+    with pytest.raises(ValueError, match="JAX_PLATFORMS=cuda,cpu"):
+        jax.jit(regret)(1.0)
