@@ -13,7 +13,8 @@ from jgb.kernels.batching import when
 from jgb.kernels.choice import argmax_uniform, upper_confidence
 from jgb.kernels.reductions import largest
 from jgb.policies.gaussian import GaussianPolicy
-from jgb.policies.priors import Prior, linear_prior, spectral_prior
+from jgb.policies.prior import Prior
+from jgb.policies.priors import linear_prior, spectral_prior
 from jgb.theory import schedules
 
 _UNTUNED_RADIUS = 0.2

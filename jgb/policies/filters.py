@@ -13,7 +13,8 @@ from jgb.core.fields import Number, number
 from jgb.graphs.basis import Basis
 from jgb.kernels.features import FeaturePosterior
 from jgb.kernels.posterior import Posterior
-from jgb.policies.priors import GraphPrior, Units, basis_of
+from jgb.policies.prior import Units
+from jgb.policies.priors import GraphPrior, basis_of
 
 _LEAST_VARIANCE = 1e-30  # of the noise's, so that precisions stay finite
 _MOST_VARIANCE_FOR_ROWS = 1e3  # of the noise's; rows lose this factor to cancellation

@@ -15,7 +15,8 @@ from jgb.core.precision import Precise
 from jgb.core.simulate import checked_observations
 from jgb.kernels.arithmetic import dot
 from jgb.policies.filters import FilterPrior
-from jgb.policies.priors import Units, basis_of
+from jgb.policies.prior import Units
+from jgb.policies.priors import basis_of
 
 _STEPS = 150
 _LEARNING_RATE = 0.3

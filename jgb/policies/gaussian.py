@@ -17,7 +17,8 @@ from jgb.kernels.arithmetic import safe_sqrt
 from jgb.kernels.joint_draws import JointDraws
 from jgb.kernels.posterior import Posterior
 from jgb.kernels.sparse import SolvedPosterior
-from jgb.policies.priors import Prior, Units, check_arms
+from jgb.policies.prior import Prior, Units
+from jgb.policies.priors import check_arms
 from jgb.theory.dimension import count_null, effective_dimension
 from jgb.theory.schedules import Assumptions
 

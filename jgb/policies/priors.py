@@ -1,12 +1,10 @@
 """The priors of the spectral and linear policies, and the posterior form that suits each size."""
 
-import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,9 +13,8 @@ from jaxtyping import Array, Float
 from jgb.checks import is_concrete
 from jgb.core.arm_data import ArmData
 from jgb.core.fields import Checked, Number, array, built, derived
-from jgb.core.graph_holder import GraphHolder, basis_like
+from jgb.core.graph_holder import basis_like
 from jgb.core.host import on_host
-from jgb.core.precision import Precise
 from jgb.core.setting import Spec
 from jgb.graphs.basis import Basis, eigenbasis
 from jgb.graphs.graph import Graph, as_graph, is_graph
@@ -26,12 +23,12 @@ from jgb.graphs.sparse_laplacian import graph_of, sparse_laplacian
 from jgb.graphs.variances import prior_variances
 from jgb.kernels.arithmetic import safe_divide
 from jgb.kernels.devices import on_cpu
-from jgb.kernels.features import FeaturePosterior, is_gentle
 from jgb.kernels.filled import Reach
 from jgb.kernels.posterior import IndependentPosterior, Posterior
 from jgb.kernels.solves import SparseLaplacian
 from jgb.kernels.sparse import SolvedPosterior, SolvedRows
 from jgb.kernels.whole_graph import RowsPosterior
+from jgb.policies.prior import Prior, SpannedPrior
 from jgb.theory.dimension import effective_dimension
 
 _MOST_ARMS_FOR_A_ROOT, _MOST_FOR_DRAWS_FROM_A_ROOT = 12, 144  # where rows take as long, on a CPU
@@ -44,84 +41,7 @@ _RANKS_FOR_A_DIMENSION = (32, 128, 512)  # beyond the null space
 _REDUCE = "pass a reduced basis in place of the graph, such as jgb.eigenbasis(graph, rank=100)"
 
 
-class Units(NamedTuple):
-    """The posterior sees (reward − middle) / spread."""
-
-    middle: Number | Precise = 0.0
-    spread: Number = 1.0
-
-
-class Prior(GraphHolder):
-    """A family of Gaussian priors over the arms' means, indexed by the regularization λ."""
-
-    @property
-    @abc.abstractmethod
-    def n_arms(self) -> int:
-        """N."""
-
-    @property
-    @abc.abstractmethod
-    def spectrum(self) -> Float[Array, "J"]:
-        """The diagonal of Λ − λI."""
-
-    def deciding_spectrum(self, regularization: Number, horizon: int, year: str) -> Array:
-        """As much of `spectrum` as determines the effective dimension of that ``year``."""
-        return self.spectrum
-
-    def least_precision(self, regularization: Number) -> Number:
-        """The λ of the theorems: what `deciding_spectrum` is added to."""
-        return regularization
-
-    def units(self, given: Units) -> Units:
-        """The units in which the noise is 1, from those that the policy would use."""
-        return given
-
-    @abc.abstractmethod
-    def with_graph(self, graph: Any, rank: int | None = None) -> "Prior":
-        """The same kind of prior on another graph or basis, or on its own, cut to ``rank``."""
-
-    def surveyed(self, regularization: Number, unitless: bool) -> Self:
-        """The prior after checking it at this λ, on the host."""
-        return self
-
-    def check_variances(self) -> None:
-        """Raise if the posterior could not give every arm's variance."""
-
-    def with_variances(self, regularization: Number, horizon: int, unitless: bool) -> Self:
-        """The prior after any host work that its posterior needs to give variances."""
-        return self
-
-    @abc.abstractmethod
-    def posterior(
-        self, regularization: Number, horizon: int, unitless: bool, draws: bool
-    ) -> Posterior:
-        """The fastest exact posterior, with ``draws`` or without.
-
-        ``unitless`` scales weights or features to size 1.
-        """
-
-
-class _SpannedPrior(Prior):
-    """A prior with independent coefficients on some features."""
-
-    gentle: bool = eqx.field(static=True, init=False, repr=False, default_factory=bool)
-
-    @abc.abstractmethod
-    def _span(self, regularization: Number, unitless: bool) -> tuple[Array, Array]:
-        """The features [N, J], and their coefficients' precisions [J]."""
-
-    def surveyed(self, regularization: Number, unitless: bool) -> Self:
-        if on_cpu() or not is_concrete((self, regularization)):
-            return self.replace(gentle=False)
-        return self.replace(gentle=is_gentle(*self._span(regularization, unitless)))
-
-    def posterior(
-        self, regularization: Number, horizon: int, unitless: bool, draws: bool
-    ) -> Posterior:
-        return FeaturePosterior(*self._span(regularization, unitless), self.gentle)
-
-
-class GraphPrior(_SpannedPrior):
+class GraphPrior(SpannedPrior):
     """Neighbours pay alike: the precision is L + λI, within the span of ``basis``."""
 
     basis: Basis
@@ -265,7 +185,7 @@ class SparseGraphPrior(Prior):
         )
 
 
-class FeaturePrior(_SpannedPrior, ArmData):
+class FeaturePrior(SpannedPrior, ArmData):
     """The means are linear in ``features`` [N, J], with precision λI on the coefficients."""
 
     features: Float[Array, "N J"] = array("arms", "features")

@@ -13,7 +13,8 @@ from jgb.core.policy import Round
 from jgb.core.setting import Spec
 from jgb.kernels.choice import argmax_uniform
 from jgb.policies.gaussian import GaussianPolicy
-from jgb.policies.priors import Prior, linear_prior, spectral_prior
+from jgb.policies.prior import Prior
+from jgb.policies.priors import linear_prior, spectral_prior
 from jgb.theory import schedules
 
 _UNTUNED_SCALE = 0.1

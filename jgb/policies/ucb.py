@@ -14,7 +14,8 @@ from jgb.kernels.arithmetic import RunningSum, safe_divide, take
 from jgb.kernels.batching import put
 from jgb.kernels.choice import argmax_uniform, upper_confidence
 from jgb.policies.gaussian import YEARS, GaussianPolicy
-from jgb.policies.priors import Prior, linear_prior, spectral_prior
+from jgb.policies.prior import Prior
+from jgb.policies.priors import linear_prior, spectral_prior
 from jgb.theory import schedules
 
 _UNTUNED_RADIUS = 2.0
