@@ -1,7 +1,9 @@
 import contextlib
+import itertools
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # parallel test workers would fight for cores
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")  # a fifth less compiling
 
 import jax
 import pytest
@@ -11,6 +13,14 @@ from jgb.kernels.devices import ACCELERATOR, code_path
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+_FINISHED = itertools.count(1)
+
+
+def pytest_runtest_logfinish():
+    # Compiled code takes about 100 memory mappings a test, and Linux allows a process 65,530.
+    if next(_FINISHED) % 150 == 0:
+        jax.clear_caches()
 
 
 @pytest.fixture

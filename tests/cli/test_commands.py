@@ -200,7 +200,7 @@ def test_an_interruption_passes_on_how_to_resume(monkeypatch, capsys):
 
     monkeypatch.setattr(jgb, "sweep", interrupted)
     monkeypatch.setattr(sys, "argv", ["jgb", *QUICK.split()])
-    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr("jgb.cli.keep_compiled_code", lambda: None)
     monkeypatch.setattr(os, "_exit", lambda code: sys.exit(f"at once with {code}"))
     with pytest.raises(SystemExit, match="at once with 130"):
         main()

@@ -110,7 +110,7 @@ def test_ten_thousand_large_states_stay_within_the_budget(monkeypatch):
     counts = count_runs(monkeypatch)
     env = jgb.LossTable([[0.25, 0.25], [0.5, 0.5]])
     results = jgb.sweep(Follower(ballast=2**18), env, 2, 10_007, record="load", memory=2e9)
-    (shape, working_bytes, workers), *_ = plans
+    (shape, working_bytes, workers, _), *_ = plans
     assert shape.seeds * 2**20 <= working_bytes <= 2e9 / workers
     assert sum(counts) == 10_007
     assert counts[-1] < counts[0]
