@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jgb.kernels import draws
 from jgb.kernels.arithmetic import safe_divide
 from jgb.kernels.chunks import ChunkedRows, gather, sum_rows
 from jgb.kernels.devices import surely_on_cpu
@@ -56,8 +57,8 @@ class SparseLaplacian(eqx.Module):
 
     def noise(self, key: Array) -> Float[Array, "N"]:
         """A draw from N(0, L): each edge moves a normal amount from one end to the other."""
-        flows = jnp.sqrt(self.weights) * jax.random.normal(key, self.weights.shape)
-        return jnp.zeros(len(self.degrees)).at[self.ends].add(jnp.stack([flows, -flows]))
+        flows = jnp.sqrt(self.weights) * draws.normal(key, self.weights.shape)
+        return jnp.zeros(len(self.degrees)).at[self.ends[0]].add(flows).at[self.ends[1]].add(-flows)
 
     def solve(self, shift: ArrayLike, right: Float[Array, "N"]) -> Float[Array, "N"]:
         """(L + diag ``shift``)⁻¹ ``right``, for one or N positive shifts, if it converges."""

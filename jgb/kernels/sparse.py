@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from jgb.kernels import draws
 from jgb.kernels.arithmetic import RunningSum, take
 from jgb.kernels.filled import Reach
 from jgb.kernels.posterior import Posterior
@@ -53,7 +54,7 @@ class SolvedPosterior(Posterior):
     def draw(self, key: PRNGKeyArray) -> tuple[Float[Array, "N"], Float[Array, "N"]]:
         edge_key, node_key = jax.random.split(key)
         on_edges = self.laplacian.noise(edge_key)
-        return on_edges, jax.random.normal(node_key, on_edges.shape)
+        return on_edges, draws.normal(node_key, on_edges.shape)
 
     def sample(self, state: SolvedState, noise: tuple[Array, Array], scale: ArrayLike) -> Array:
         shift, (on_edges, on_nodes) = self._shift(state), noise
