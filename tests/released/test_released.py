@@ -1,7 +1,6 @@
 """What users stored with jgb 0.1.0 still opens whole, resumes and extends."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +17,6 @@ from tests.sweeps.toys import count_runs
 
 HERE = Path(__file__).parent
 NUMBERS = json.loads((HERE / "numbers.json").read_text())
-
-
-@pytest.fixture(autouse=True)
-def copies(tmp_path, monkeypatch):
-    shutil.copytree(HERE, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("store", ["finished", "partial", "reduced", "auto", "command"])

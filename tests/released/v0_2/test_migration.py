@@ -1,7 +1,6 @@
 """What users stored with jgb 0.2.0 opens whole, and resumes if it is shown to be the same."""
 
 import json
-import shutil
 from pathlib import Path
 
 import networkx as nx
@@ -15,12 +14,6 @@ from tests.sweeps.toys import count_runs
 
 HERE = Path(__file__).parent
 NUMBERS = json.loads((HERE / "numbers.json").read_text())
-
-
-@pytest.fixture(autouse=True)
-def copies(tmp_path, monkeypatch):
-    shutil.copytree(HERE, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
 
 
 def contents(store):
